@@ -1,0 +1,3 @@
+//! The `kernels-gen` command.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Compiles, caches and launches kernels.
+
+pub mod prim;

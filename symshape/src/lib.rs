@@ -1,0 +1,1 @@
+//! Symbolic sizes, strides and layouts.
