@@ -1,0 +1,23 @@
+//! Decides conditions under facts, trying the cheapest means first.
+//!
+//! | tier | file | what it does |
+//! | --- | --- | --- |
+//! | look up | `rewrite`, `division`, `exact` | substitutes, folds and bounds |
+//! | order | `order` | replaces atoms by their bounds, greedily |
+//! | refute | `search` | looks for a point |
+//! | relate | `solver` | integer elimination, with splits and products of facts |
+//!
+//! Every budget counts steps, so an answer never depends on the machine.
+
+mod division;
+mod exact;
+mod facts;
+mod order;
+mod query;
+mod rewrite;
+mod search;
+
+pub(crate) use facts::Facts;
+pub(crate) use query::{Effort, Outcome, Query};
+pub(crate) use rewrite::Rewriter;
+pub(crate) use search::Model;

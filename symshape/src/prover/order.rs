@@ -1,0 +1,111 @@
+//! Shows `p >= 0` by replacing atoms with their bounds, one at a time, until an interval settles it.
+//!
+//! This short greedy search proves `a * b >= a` and `i * n + j < m * n` in microseconds. It is not complete.
+
+use std::slice;
+
+use super::Rewriter;
+use crate::number::Int;
+use crate::term::{Arena, Kind, Node, Poly};
+
+/// Only this many atoms of a long sum, and facts about one atom, are tried.
+const MAX_CHOICES: usize = 8;
+
+impl Rewriter<'_> {
+    pub(super) fn is_non_negative(&mut self, p: &Poly) -> bool {
+        self.descend(p, &mut self.order_steps.clone())
+    }
+
+    /// Whether `p >= 0`, if either answer can be shown.
+    pub(super) fn order(&mut self, p: &Poly) -> Option<bool> {
+        if self.is_non_negative(p) { Some(true) } else { self.is_non_negative(&(-p - 1)).then_some(false) }
+    }
+
+    pub(super) fn descend(&mut self, p: &Poly, steps: &mut usize) -> bool {
+        let bounds = self.bounds(p);
+        if bounds.ge(0) || bounds.le(-1) || *steps == 0 {
+            return bounds.ge(0);
+        }
+        if p.as_linear().is_some_and(|(atom, _)| atom.is_symbol() && !self.facts.inequalities.contains_key(atom)) {
+            return false;
+        }
+        let mut atoms: Vec<_> = p.atoms().collect();
+        atoms.sort_unstable_by(|a, b| b.cmp(a));
+        atoms.dedup();
+        // Atoms that lower the sum come first, and of those the deepest.
+        let mut weights: Vec<_> = (atoms.into_iter().take(MAX_CHOICES))
+            .filter_map(|atom| {
+                let weight = p.split(slice::from_ref(atom)).0;
+                let bounds = self.bounds(&weight);
+                (bounds.ge(0) || bounds.le(0)).then(|| (atom, bounds.ge(0), weight))
+            })
+            .collect();
+        weights.sort_by_key(|(atom, rising, _)| (atom.is_symbol(), *rising));
+        weights.iter().any(|(atom, rising, weight)| self.replace_by_terms(p, atom, weight, *rising, steps))
+            || p.degree() > 1 && self.replace_by_constant(p, &weights, steps)
+    }
+
+    fn step(&mut self, p: &Poly, steps: &mut usize) -> bool {
+        *steps > 0 && {
+            *steps -= 1;
+            self.nested(|this| this.descend(p, steps)) == Some(true)
+        }
+    }
+
+    /// `p` is `weight * atom + …`, and `rising` says that `weight >= 0` rather than `weight <= 0`.
+    fn replace_by_terms(&mut self, p: &Poly, atom: &Node, weight: &Poly, rising: bool, steps: &mut usize) -> bool {
+        let (arena, x) = (self.arena, Poly::atom(atom.clone()));
+        let with = |value: &Poly| p + &arena.mul(weight, &(value - &x));
+        let shown = match atom.kind() {
+            Kind::Min(a, b) | Kind::Max(a, b) if matches!(atom.kind(), Kind::Max(..)) == rising => {
+                self.step(&with(a), steps) || self.step(&with(b), steps)
+            }
+            Kind::Min(a, b) | Kind::Max(a, b) | Kind::Select(_, a, b) => {
+                self.step(&with(a), steps) && self.step(&with(b), steps)
+            }
+            Kind::Mod(a, b) if !rising && self.bounds(b).ge(1) => {
+                self.step(&with(&(b.clone() - 1)), steps) || self.bounds(a).ge(0) && self.step(&with(a), steps)
+            }
+            Kind::Div(a, b) if self.bounds(b).ge(1) => {
+                let remainder = a - &arena.mul(b, &x);
+                let slack = if rising { (b - &remainder) - 1 } else { remainder };
+                let magnitude = if rising { weight.clone() } else { -weight };
+                let reduced = cancel(arena, p, &magnitude, &slack, b);
+                self.step(&reduced, steps)
+            }
+            _ => false,
+        };
+        let facts = self.facts.inequalities.get(atom).into_iter().flatten().rev();
+        let monomial = &x.terms()[0].0;
+        let useful =
+            facts.filter_map(|fact| Some((fact, fact.coefficient(monomial).filter(|k| k.is_positive() == rising)?)));
+        shown
+            || useful.take(MAX_CHOICES).any(|(fact, k)| {
+                let magnitude = if rising { weight.clone() } else { -weight };
+                self.step(&cancel(arena, p, &magnitude, fact, &k.abs().into()), steps)
+            })
+    }
+
+    /// Moves the first atom of a product that has a constant bound to that bound.
+    fn replace_by_constant(&mut self, p: &Poly, weights: &[(&Node, bool, Poly)], steps: &mut usize) -> bool {
+        let moved = weights.iter().filter(|(_, _, weight)| weight.as_constant().is_none()).find_map(
+            |(atom, rising, weight)| {
+                let bounds = self.atom_bounds(atom);
+                let end = if *rising { bounds.lo } else { bounds.hi }?;
+                Some(p + &self.arena.mul(weight, &(&Poly::from(end) - &Poly::atom((*atom).clone()))))
+            },
+        );
+        moved.is_some_and(|moved| self.step(&moved, steps))
+    }
+}
+
+/// A polynomial whose being at least 0 implies that `p` is, without the atom that `p` and `fact >= 0` share.
+///
+/// The atom's multiplier has the magnitude `weight >= 0` in `p`, and `scale >= 1` in `fact`.
+fn cancel(arena: &Arena, p: &Poly, weight: &Poly, fact: &Poly, scale: &Poly) -> Poly {
+    if scale.as_constant() == Some(&Int::ONE) {
+        return p - &arena.mul(weight, fact);
+    }
+    // For integers, `scale * p + scale - 1 >= 0` is `p >= 0`.
+    (&arena.mul(scale, &(p.clone() + 1)) - &arena.mul(weight, fact)) - 1
+}

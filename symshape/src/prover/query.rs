@@ -1,0 +1,146 @@
+//! Runs the tiers in turn on one question: is there a point where the facts and a goal hold?
+
+use petgraph::unionfind::UnionFind;
+
+use super::search::Search;
+use super::{Facts, Model, Rewriter};
+use crate::term::{Cond, Evaluator, Node, NodeMap, Shape, symbols_of};
+
+/// The steps that each tier may take.
+#[derive(Clone, Copy)]
+pub(crate) struct Effort {
+    order: usize,
+    first_search: usize,
+    solver: usize,
+    last_search: usize,
+}
+
+impl Effort {
+    /// For a question that hints can answer if this fails.
+    pub const GLANCE: Self = Self { order: 6, first_search: 0, solver: 0, last_search: 0 };
+    /// For a question with a safe default.
+    pub const MODERATE: Self = Self { order: 16, first_search: 300, solver: 60_000, last_search: 0 };
+    /// For a question whose answer is the point.
+    pub const FULL: Self = Self { order: 16, first_search: 600, solver: 1_000_000, last_search: 100_000 };
+}
+
+pub(crate) enum Outcome {
+    /// There is no such point.
+    Impossible,
+    /// Such a point, as far as the goal and the facts connected to it go.
+    Found(Model),
+    /// A budget ran out.
+    Unknown,
+}
+
+pub(crate) struct Query<'a> {
+    facts: &'a Facts,
+    rewriter: Rewriter<'a>,
+    effort: Effort,
+}
+
+impl<'a> Query<'a> {
+    pub fn new(facts: &'a Facts, effort: Effort) -> Self {
+        Self { facts, rewriter: Rewriter::new(facts), effort }
+    }
+
+    /// The claim in simplest terms.
+    pub fn rewrite(&mut self, claim: &Cond) -> Cond {
+        self.rewriter.condition(claim)
+    }
+
+    /// Whether a rewritten claim is shown to hold everywhere.
+    pub fn proves(&mut self, claim: &Cond) -> bool {
+        matches!(self.satisfy(&!claim, &Model::default()), Outcome::Impossible)
+    }
+
+    /// Looks for a point of the domain.
+    pub fn domain_point(&mut self) -> Outcome {
+        self.satisfy_all(&self.facts.learned, &Model::default())
+    }
+
+    /// Looks for a point where a rewritten goal holds, moving only the symbols connected to it from `start`.
+    pub fn satisfy(&mut self, goal: &Cond, start: &Model) -> Outcome {
+        if goal.is_false() || self.is_refuted_by_order(goal, &mut self.effort.order.clone()) {
+            return Outcome::Impossible;
+        }
+        if self.effort.solver == 0 {
+            return Outcome::Unknown;
+        }
+        let mut conditions = goal.conjuncts().to_vec();
+        conditions.extend(self.connected_facts(goal));
+        self.satisfy_all(&conditions, start)
+    }
+
+    fn satisfy_all(&mut self, conditions: &[Cond], start: &Model) -> Outcome {
+        let size: usize = conditions.iter().map(|condition| condition.size().min(1 << 16)).sum();
+        let search = |budget| Search::new(self.facts, conditions, start.clone(), budget).run();
+        if let Some(model) = search(self.effort.first_search + 8 * size) {
+            return Outcome::Found(model);
+        }
+        search(self.effort.last_search).map_or(Outcome::Unknown, Outcome::Found)
+    }
+
+    fn is_refuted_by_order(&mut self, goal: &Cond, steps: &mut usize) -> bool {
+        if *steps == 0 {
+            return false;
+        }
+        *steps -= 1;
+        let mut shows = |p| self.rewriter.descend(&p, steps);
+        match goal.shape() {
+            Shape::Constant(truth) => !truth,
+            Shape::NonNegative(p) => shows(-&p - 1),
+            Shape::Zero(p) => shows(p.clone() - 1) || shows(-p - 1),
+            Shape::NonZero(p) => shows(p.clone()) && shows(-p),
+            Shape::All(parts) => parts.iter().any(|part| self.is_refuted_by_order(part, steps)),
+            Shape::Any(parts) => parts.iter().all(|part| self.is_refuted_by_order(part, steps)),
+        }
+    }
+
+    /// The facts that share a symbol with the goal, directly or through other facts.
+    fn connected_facts(&self, goal: &Cond) -> Vec<Cond> {
+        let learned = &self.facts.learned;
+        // While each symbol has a bit of the mask to itself, masks tell exactly.
+        if self.facts.ranges.len() <= 256 {
+            let (mut mask, mut before) = (goal.mask(), 0);
+            while mask != before {
+                before = mask;
+                mask =
+                    learned.iter().map(Cond::mask).fold(mask, |all, one| if all & one == 0 { all } else { all | one });
+            }
+            return learned.iter().filter(|fact| fact.mask() & mask != 0).cloned().collect();
+        }
+        let mut groups = UnionFind::new(learned.len() + 1);
+        let mut first_use = NodeMap::default();
+        for (at, condition) in learned.iter().chain([goal]).enumerate() {
+            for symbol in symbols_of(condition.node()) {
+                groups.union(at, *first_use.entry(symbol).or_insert(at));
+            }
+        }
+        let connected = learned.iter().enumerate().filter(|(at, _)| groups.equiv(*at, learned.len()));
+        connected.map(|(_, fact)| fact.clone()).collect()
+    }
+
+    /// Gives the defined symbols their values, and checks the point against the facts as they were stated.
+    pub fn complete(&self, mut model: Model) -> Option<Model> {
+        let facts = self.facts;
+        let is_defined = |symbol: &Node| facts.definitions.contains_key(symbol);
+        model.retain(|symbol, _| !is_defined(symbol));
+        // Definitions form no cycle, so this walk computes each after those that it uses.
+        let mut pending: Vec<_> = facts.definitions.keys().cloned().collect();
+        while let Some(symbol) = pending.last().cloned() {
+            let definition = &facts.definitions[&symbol];
+            let before = pending.len();
+            pending
+                .extend(symbols_of(definition.atoms()).into_iter().filter(|s| is_defined(s) && !model.contains_key(s)));
+            if pending.len() == before {
+                let value = Evaluator::new(|symbol: &Node| Some(facts.value(&model, symbol))).int(definition)?;
+                model.insert(symbol, value);
+                pending.pop();
+            }
+        }
+        let mut evaluator = Evaluator::new(|symbol: &Node| Some(facts.value(&model, symbol)));
+        let in_range = model.iter().all(|(symbol, value)| facts.range(symbol).contains(value));
+        (in_range && facts.given.iter().all(|fact| evaluator.holds(fact))).then_some(model)
+    }
+}

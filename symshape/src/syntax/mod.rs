@@ -1,0 +1,15 @@
+//! Expressions as written: the syntax tree, its parser and its printers.
+
+mod calls;
+mod expr;
+mod lexer;
+mod lower;
+mod parser;
+mod paste;
+mod print;
+
+pub(crate) use expr::LONGEST_RUN;
+pub use expr::{BinaryOp, Expr, Float, Function};
+pub(crate) use lower::lower;
+pub(crate) use parser::parse;
+pub use parser::symbol_names;

@@ -1,0 +1,173 @@
+//! The interner, and the constructors of integer terms.
+//!
+//! Constructors apply only identities that need no facts and that cannot make a value overflow sooner.
+
+use std::hash::{BuildHasher, Hasher};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use hashbrown::HashTable;
+
+use super::{Cond, Kind, Node, Opaque, Poly};
+use crate::limits::MAX_BITS;
+
+/// A product that would pass one of these is kept as a product of two atoms.
+const MAX_PRODUCT_TERMS: usize = 512;
+const MAX_DEGREE: usize = 96;
+
+/// The table is first swept of unused nodes at this size.
+const FIRST_SWEEP: usize = 1 << 16;
+
+/// The shared table of nodes.
+#[derive(Clone, Default)]
+pub(crate) struct Arena(Arc<Mutex<Table>>);
+
+#[derive(Default)]
+struct Table {
+    nodes: HashTable<(u64, Node)>,
+    symbols: u32,
+    after_last_sweep: usize,
+}
+
+/// A hash that is the same on every machine, since it orders terms and so decides what is printed.
+#[derive(Clone, Copy)]
+struct StableHasher(u64);
+
+impl Hasher for StableHasher {
+    fn write_u64(&mut self, word: u64) {
+        let wide = u128::from(self.0 ^ word) * 0x9e37_79b9_7f4a_7c15;
+        self.0 = (wide as u64 ^ (wide >> 64) as u64).wrapping_add(0x2545_f491_4f6c_dd1d);
+    }
+
+    fn write_usize(&mut self, word: usize) {
+        self.write_u64(word as u64);
+    }
+
+    fn write(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|byte| self.write_u64(u64::from(*byte)));
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
+
+impl BuildHasher for StableHasher {
+    type Hasher = Self;
+    fn build_hasher(&self) -> Self {
+        *self
+    }
+}
+
+impl Arena {
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    pub(super) fn intern(&self, kind: Kind) -> Node {
+        let hash = StableHasher(1).hash_one(&kind);
+        // No panic leaves the table half changed, so a poisoned lock is still good.
+        let mut table = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, node)) = table.nodes.find(hash, |(other, node)| *other == hash && *node.kind() == kind) {
+            return node.clone();
+        }
+        if table.nodes.len() >= FIRST_SWEEP.max(2 * table.after_last_sweep) {
+            table.nodes.retain(|(_, node)| node.is_symbol() || node.is_shared());
+            table.after_last_sweep = table.nodes.len();
+        }
+        let node = Node::new(kind, hash, table.symbols);
+        table.symbols += u32::from(node.is_symbol());
+        table.nodes.insert_unique(hash, (hash, node.clone()), |(hash, _)| *hash);
+        node
+    }
+
+    fn atom(&self, kind: Kind) -> Poly {
+        Poly::atom(self.intern(kind))
+    }
+
+    pub fn symbol(&self, name: &str, float: bool) -> Node {
+        self.intern(Kind::Symbol { name: name.into(), float })
+    }
+
+    pub fn mul(&self, a: &Poly, b: &Poly) -> Poly {
+        let fits = a.bits() + b.bits() <= 2 * MAX_BITS;
+        match (a.as_constant(), b.as_constant()) {
+            (Some(factor), _) if fits => b.scale(factor),
+            (_, Some(factor)) if fits => a.scale(factor),
+            _ if fits && Self::can_expand(a, b) => a.expand_product(b),
+            _ => self.group(a).expand_product(&self.group(b)),
+        }
+    }
+
+    /// Whether [`Self::mul`] would multiply these out.
+    pub fn can_expand(a: &Poly, b: &Poly) -> bool {
+        let (m, n) = (a.terms().len(), b.terms().len());
+        (m * n <= MAX_PRODUCT_TERMS || m.min(n) == 1 && m * n <= 16 * MAX_PRODUCT_TERMS)
+            && a.degree() + b.degree() <= MAX_DEGREE
+    }
+
+    fn group(&self, p: &Poly) -> Poly {
+        if p.as_atom().is_some() { p.clone() } else { self.atom(Kind::Group(p.clone())) }
+    }
+
+    pub fn div(&self, a: &Poly, b: &Poly) -> Poly {
+        match b.as_constant() {
+            _ if a.is_zero() || b.is_zero() => Poly::default(),
+            Some(divisor) if divisor.divides(&a.content()) => a.div_floor(divisor),
+            _ => self.atom(Kind::Div(a.clone(), b.clone())),
+        }
+    }
+
+    pub fn rem(&self, a: &Poly, b: &Poly) -> Poly {
+        match b.as_constant() {
+            _ if a.is_zero() || b.is_zero() => a.clone(),
+            Some(divisor) if divisor.divides(&a.content()) => a.constant.mod_floor(divisor).into(),
+            _ => self.atom(Kind::Mod(a.clone(), b.clone())),
+        }
+    }
+
+    /// The greater of the two if `greatest`, and else the lesser.
+    pub fn extreme(&self, a: &Poly, b: &Poly, greatest: bool) -> Poly {
+        if a.terms() == b.terms() {
+            return if (a.constant > b.constant) == greatest { a.clone() } else { b.clone() };
+        }
+        let (a, b) = (a.max(b).clone(), a.min(b).clone());
+        self.atom(if greatest { Kind::Max(a, b) } else { Kind::Min(a, b) })
+    }
+
+    pub fn select(&self, condition: &Cond, a: &Poly, b: &Poly) -> Poly {
+        match condition.as_constant() {
+            Some(false) => b.clone(),
+            None if a != b && condition.is_negated() => self.atom(Kind::Select(!condition, b.clone(), a.clone())),
+            None if a != b => self.atom(Kind::Select(condition.clone(), a.clone(), b.clone())),
+            _ => a.clone(),
+        }
+    }
+
+    pub fn opaque(&self, opaque: Opaque) -> Poly {
+        let constants: Option<Vec<_>> = opaque.operands.iter().map(|(_, p)| p.as_constant().cloned()).collect();
+        match constants.and_then(|values| opaque.evaluate(&values)) {
+            Some(value) => value.into(),
+            None => self.atom(Kind::Opaque(opaque)),
+        }
+    }
+
+    /// Multiplies out `p` with each atom for which `replacement` gives a polynomial replaced by it.
+    pub fn replace_atoms(&self, p: &Poly, mut replacement: impl FnMut(&Node) -> Option<Poly>) -> Poly {
+        let (mut kept, mut changed) = (Vec::with_capacity(p.terms().len()), Vec::new());
+        for (monomial, coefficient) in p.terms() {
+            let mut product: Option<Poly> = None;
+            let mut rest = monomial.clone();
+            for atom in monomial.atoms() {
+                let Some(factor) = replacement(atom) else { continue };
+                rest = rest.over(std::slice::from_ref(atom)).unwrap_or_default();
+                product = Some(product.map_or_else(|| factor.clone(), |product| self.mul(&product, &factor)));
+            }
+            match product {
+                Some(product) => changed.push(self.mul(&product, &Poly::term(rest, coefficient.clone()))),
+                None => kept.push((rest, coefficient.clone())),
+            }
+        }
+        let kept = Poly::from_terms(kept, p.constant.clone());
+        if changed.is_empty() { kept } else { Poly::sum(changed.into_iter().chain([kept])) }
+    }
+}
