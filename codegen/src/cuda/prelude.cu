@@ -1,0 +1,132 @@
+// Each paragraph defines the name in its first line. A kernel's source gets those that it uses.
+
+// u8
+typedef unsigned char u8;
+
+// u16
+typedef unsigned short u16;
+
+// u32
+typedef unsigned int u32;
+
+// u64
+typedef unsigned long long u64;
+
+// i64
+typedef long long i64;
+
+// u128
+struct alignas(16) u128 { u32 word[4]; };
+
+// least
+__device__ inline idx least(idx a, idx b) { return a < b ? a : b; }
+
+// greatest
+__device__ inline idx greatest(idx a, idx b) { return a > b ? a : b; }
+
+// divide
+// n / d for n >= 0, from the multiplier and the shift that the host made for d.
+__device__ inline int divide(int n, u32 multiplier, int shift) { return (__umulhi(n, multiplier) + n) >> shift; }
+__device__ inline i64 divide(i64 n, u64 multiplier, int shift) { return (__umul64hi(n, multiplier) + n) >> shift; }
+
+// low_bits
+__device__ inline u32 low_bits(u32 count) { return __funnelshift_lc(~0u, 0u, count); }
+
+// word_of
+__device__ inline u32 word_of(u32 pack, int) { return pack; }
+__device__ inline u32 word_of(u64 pack, int i) { return pack >> 32 * i; }
+__device__ inline u32 word_of(u128 pack, int i) { return pack.word[i]; }
+
+// with_word
+__device__ inline u32 with_word(u32, int, u32 word) { return word; }
+__device__ inline u64 with_word(u64 pack, int i, u32 word) { return i ? (u64)word << 32 | (u32)pack : pack >> 32 << 32 | word; }
+__device__ inline u128 with_word(u128 pack, int i, u32 word) { pack.word[i] = word; return pack; }
+
+// lane_of
+template <int BITS, class Pack> __device__ inline u32 lane_of(Pack pack, int i) {
+  return word_of(pack, i * BITS / 32) >> i * BITS % 32 & ~0u >> (32 - BITS);
+}
+
+// with_lane
+template <int BITS, class Pack> __device__ inline Pack with_lane(Pack pack, int i, u32 lane) {
+  const u32 mask = ~0u >> (32 - BITS) << i * BITS % 32;
+  return with_word(pack, i * BITS / 32, word_of(pack, i * BITS / 32) & ~mask | lane << i * BITS % 32 & mask);
+}
+
+// half_of
+__device__ inline u64 half_of(u128 pack, int i) { return (u64)pack.word[2 * i + 1] << 32 | pack.word[2 * i]; }
+
+// with_half
+__device__ inline u128 with_half(u128 pack, int i, u64 half) {
+  return with_word(with_word(pack, 2 * i, half), 2 * i + 1, half >> 32);
+}
+
+// from_f16
+__device__ inline float from_f16(u32 bits) {
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"((u16)bits));
+  return value;
+}
+
+// to_f16
+__device__ inline u32 to_f16(float value) {
+  u16 bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+}
+
+// from_bf16
+__device__ inline float from_bf16(u32 bits) { return __uint_as_float(bits << 16); }
+
+// to_bf16
+__device__ inline u32 to_bf16(float value) {
+#if __CUDA_ARCH__ >= 800
+  u16 bits;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
+  return bits;
+#else
+  const u32 bits = __float_as_uint(value);
+  return value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+#endif
+}
+
+// min_or_nan
+template <class T> __device__ inline T min_or_nan(T a, T b) { return a < b || a != a ? a : b; }
+#if __CUDA_ARCH__ >= 800
+__device__ inline float min_or_nan(float a, float b) { asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
+#endif
+
+// max_or_nan
+template <class T> __device__ inline T max_or_nan(T a, T b) { return a > b || a != a ? a : b; }
+#if __CUDA_ARCH__ >= 800
+__device__ inline float max_or_nan(float a, float b) { asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
+#endif
+
+// wrapping_abs
+__device__ inline int wrapping_abs(int a) { return a < 0 ? 0u - a : a; }
+__device__ inline i64 wrapping_abs(i64 a) { return a < 0 ? 0ull - a : a; }
+
+// read_vector
+// Reads the input, which no thread writes. Written in PTX so that the compiler keeps it one access.
+__device__ inline u128 read_vector(const void *from) {
+  u128 v;
+  asm volatile("ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(v.word[0]), "=r"(v.word[1]), "=r"(v.word[2]), "=r"(v.word[3]) : "l"(from));
+  return v;
+}
+
+// write_vector
+__device__ inline void write_vector(void *to, u128 v) {
+  asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};"
+               :: "l"(to), "r"(v.word[0]), "r"(v.word[1]), "r"(v.word[2]), "r"(v.word[3]) : "memory");
+}
+
+// arrives_last
+// Whether this block is the last of `expected` to arrive. If so it sees the others' writes, and the counter is zero again.
+__device__ inline bool arrives_last(u32 *counter, u32 expected) {
+  __syncthreads();
+  u32 before = ~0u;
+  if (threadIdx.x == 0)
+    asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;" : "=r"(before) : "l"(counter), "r"(expected - 1) : "memory");
+  return __syncthreads_or(before == expected - 1);
+}

@@ -1,0 +1,246 @@
+//! The host's side of a variant: its guards, and the arithmetic that gives the grid, workspace and arguments.
+
+use serde::{Deserialize, Serialize};
+use symshape::{Program, Register, Stop};
+
+use crate::MAX_ARGUMENTS;
+
+/// A pointer's alignment is known to a host program as its address modulo this many bytes.
+pub(crate) const PHASE_BYTES: usize = 32;
+
+/// The width of a kernel's indices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Width {
+    /// 32 bits.
+    W32,
+    /// 64 bits.
+    W64,
+}
+
+impl Width {
+    /// The width in bits.
+    pub const fn bits(self) -> u32 {
+        match self {
+            Self::W32 => 32,
+            Self::W64 => 64,
+        }
+    }
+
+    /// The greatest extent that a kernel takes. It leaves room for a whole grid to step once past the end.
+    pub(crate) const fn limit(self) -> i64 {
+        match self {
+            Self::W32 => (1 << 31) - (1 << 27),
+            Self::W64 => 1 << 62,
+        }
+    }
+}
+
+/// What a call does when a guard fails.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Otherwise {
+    /// It goes to another variant.
+    OtherVariant,
+    /// It succeeds without a launch: the result is empty.
+    NothingToDo,
+    /// It fails.
+    Refuse,
+}
+
+/// One of a host program's guards.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct HostGuard {
+    /// The condition; for a guard that refuses, the message.
+    pub text: String,
+    /// What its failure means.
+    pub otherwise: Otherwise,
+}
+
+/// One argument of a kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Argument {
+    /// The input's pointer, advanced by this many elements.
+    Input(Register),
+    /// The output's pointer, advanced by this many elements.
+    Output(Register),
+    /// The workspace's pointer.
+    Workspace,
+    /// The call's real parameter, a `double`.
+    Parameter,
+    /// A signed integer.
+    Int(Register, Width),
+    /// `floor(2^bits * (2^shift - d) / d) + 1` for the divisor `d`, unsigned.
+    Multiplier(Register, Width),
+    /// `ceil(log2(d))` for the divisor `d`, a 32-bit integer.
+    Shift(Register),
+}
+
+/// Where a host program leaves what a launch needs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct HostLaunch {
+    /// The number of blocks, from 1 to `2^31 - 1`.
+    pub blocks: Register,
+    /// The bytes of workspace that the launch needs; 0 if it needs none.
+    pub workspace: Register,
+    /// The kernel's arguments.
+    pub arguments: Vec<Argument>,
+}
+
+/// The guards and launch arithmetic of a variant. Running it allocates nothing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct HostProgram {
+    /// Its first registers are the input's and the output's `address % 32 / element size`; the symbols' values follow.
+    pub program: Program,
+    /// The program's guards, in its order.
+    pub guards: Vec<HostGuard>,
+    /// Absent if every call ends at a guard.
+    pub launch: Option<HostLaunch>,
+    /// The bytes in an input element.
+    pub input_size: usize,
+    /// The bytes in an output element.
+    pub output_size: usize,
+}
+
+/// The device addresses of one call. Each is aligned to its element; in place, `output` is `input`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Addresses {
+    /// The input's pointer, to which its layout's offset is added.
+    pub input: u64,
+    /// The output's first element.
+    pub output: u64,
+    /// The workspace.
+    pub workspace: u64,
+}
+
+/// How a host program ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The kernel is to be launched.
+    Launch,
+    /// The result is empty.
+    Nothing,
+    /// The guard of this index sends the call to another variant.
+    Mismatch(usize),
+    /// The guard of this index refuses the call.
+    Refused(usize),
+    /// A size, stride or offset does not fit 64 bits, or an expression divides by zero.
+    Overflow,
+}
+
+/// A kernel's grid and arguments.
+#[derive(Clone, Debug)]
+pub struct Launch {
+    /// The number of blocks.
+    pub blocks: u32,
+    /// The bytes of workspace that the kernel uses.
+    pub workspace_bytes: usize,
+    arguments: [u64; MAX_ARGUMENTS],
+    count: usize,
+}
+
+impl Launch {
+    /// Each argument in the low bytes of its own word.
+    pub fn arguments(&self) -> &[u64] {
+        &self.arguments[..self.count]
+    }
+}
+
+fn shift(divisor: u64) -> u32 {
+    u64::BITS - divisor.saturating_sub(1).leading_zeros()
+}
+
+/// With `high` the upper half of `n * multiplier`, `n / divisor` is `(high + n) >> shift`.
+fn multiplier(divisor: u64, width: Width) -> u64 {
+    let excess = (1_u128 << shift(divisor)) - u128::from(divisor);
+    1 + match width {
+        _ if excess == 0 || divisor == 0 => 0,
+        Width::W32 => ((excess as u64) << 32) / divisor,
+        Width::W64 => ((excess << 64) / u128::from(divisor)) as u64,
+    }
+}
+
+/// The phase of a pointer to elements of `size` bytes, a power of two.
+pub(crate) fn phase(address: u64, size: usize) -> i64 {
+    ((address % PHASE_BYTES as u64) >> size.trailing_zeros().min(5)) as i64
+}
+
+impl HostProgram {
+    /// How many registers the program needs.
+    pub fn registers(&self) -> usize {
+        self.program.registers()
+    }
+
+    /// Fills the first registers from a call's addresses and its symbols' values.
+    #[inline]
+    pub fn load(&self, addresses: Addresses, values: &[i64], registers: &mut [i64]) {
+        if let [input, output, rest @ ..] = registers {
+            (*input, *output) = (phase(addresses.input, self.input_size), phase(addresses.output, self.output_size));
+            rest.iter_mut().zip(values).for_each(|(register, value)| *register = *value);
+        }
+    }
+
+    /// Runs the program on loaded registers, from instruction `from`.
+    #[inline]
+    pub fn run(&self, registers: &mut [i64], from: usize) -> Outcome {
+        match self.program.resume(registers, from) {
+            Ok(()) => Outcome::Launch,
+            Err(Stop::Guard(index)) => match self.guards.get(index).map(|guard| guard.otherwise) {
+                Some(Otherwise::NothingToDo) => Outcome::Nothing,
+                Some(Otherwise::Refuse) => Outcome::Refused(index),
+                Some(Otherwise::OtherVariant) | None => Outcome::Mismatch(index),
+            },
+            Err(_) => Outcome::Overflow,
+        }
+    }
+
+    /// The launch, from the registers of a run that ended in [`Outcome::Launch`]; otherwise `None`, or meaningless.
+    #[inline]
+    pub fn launch(&self, registers: &[i64], addresses: Addresses, parameter: f64) -> Option<Launch> {
+        let recipe = self.launch.as_ref().filter(|recipe| recipe.arguments.len() <= MAX_ARGUMENTS)?;
+        let value = |register: Register| registers.get(register.index()).copied();
+        let advanced = |address: u64, by: i64, size: usize| address.wrapping_add_signed(by.wrapping_mul(size as i64));
+        let mut launch = Launch {
+            blocks: value(recipe.blocks)?.try_into().ok()?,
+            workspace_bytes: value(recipe.workspace)?.try_into().ok()?,
+            arguments: [0; MAX_ARGUMENTS],
+            count: recipe.arguments.len(),
+        };
+        for (slot, argument) in launch.arguments.iter_mut().zip(&recipe.arguments) {
+            *slot = match *argument {
+                Argument::Input(offset) => advanced(addresses.input, value(offset)?, self.input_size),
+                Argument::Output(offset) => advanced(addresses.output, value(offset)?, self.output_size),
+                Argument::Workspace => addresses.workspace,
+                Argument::Parameter => parameter.to_bits(),
+                Argument::Int(register, Width::W32) => (value(register)? as u32).into(),
+                Argument::Int(register, Width::W64) => value(register)? as u64,
+                Argument::Multiplier(register, width) => multiplier(value(register)? as u64, width),
+                Argument::Shift(register) => shift(value(register)? as u64).into(),
+            };
+        }
+        Some(launch)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn multipliers_divide_exactly_at_the_edges_of_each_width() {
+        for (width, greatest) in [(Width::W32, i32::MAX as u64), (Width::W64, i64::MAX as u64)] {
+            for divisor in (1..300).chain([641, 65_537, greatest / 2, greatest / 2 + 1, greatest / 2 + 2, greatest]) {
+                let last = greatest / divisor * divisor;
+                for n in [0, 1, divisor - 1, divisor, last - 1, last, greatest] {
+                    let high = ((u128::from(n) * u128::from(multiplier(divisor, width))) >> width.bits()) as u64;
+                    assert_eq!((high + n) >> shift(divisor), n / divisor, "{n} / {divisor}");
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! The kernel IR: small, typed and structured.
+//!
+//! It keeps two worlds apart. *Indices* are the engine's expressions over parameters, thread and block numbers and
+//! loop variables; they are never reassigned, so the verifier can reason about them. *Values* are the data. An access
+//! names a view and a coordinate on each of its axes, so "in bounds" means "is an element of the tensor".
+
+mod builder;
+mod value;
+
+use symshape::{Expr, Symbol};
+
+pub(crate) use self::builder::{Builder, Variable, ViewHandle};
+pub(crate) use self::value::{Binary, Kind, Type, Unary, Value};
+use crate::Width;
+
+pub(crate) const WARP: i64 = 32;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Function {
+    pub threads: u32,
+    pub width: Width,
+    pub parameters: Vec<Parameter>,
+    pub thread: Symbol,
+    pub block: Symbol,
+    /// The grid's size, over the parameters.
+    pub blocks: Expr,
+    /// What the kernel relies on its parameters to satisfy.
+    pub contract: Vec<Expr>,
+    pub views: Vec<View>,
+    pub locals: Vec<Local>,
+    /// One more than the greatest index of a symbol.
+    pub symbols: usize,
+    pub body: Vec<Statement>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Parameter {
+    Pointer(Space),
+    Real,
+    Index(Symbol),
+    /// An index that is divided by. It is followed by its multiplier and its shift.
+    Divisor(Symbol),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Space {
+    Input,
+    Output,
+    /// The partial results, which follow the counters.
+    Workspace,
+    Shared,
+}
+
+/// A strided array in one of the spaces.
+#[derive(Clone, Debug)]
+pub(crate) struct View {
+    pub name: &'static str,
+    pub space: Space,
+    pub element: Cell,
+    /// Each axis's size and stride, in elements.
+    pub axes: Vec<(Expr, Expr)>,
+    /// The first element's address, counted in elements, is `phase` modulo `alignment`.
+    pub phase: Expr,
+    pub alignment: u32,
+}
+
+/// What one access moves: a value of a type, and how many bytes of memory hold it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Cell {
+    pub ty: Type,
+    pub bytes: u32,
+}
+
+/// `count` consecutive elements of a view, along `axis`.
+#[derive(Clone, Debug)]
+pub(crate) struct Access {
+    pub view: usize,
+    pub coordinates: Vec<Expr>,
+    pub axis: usize,
+    pub count: u32,
+}
+
+/// A thread's own variable, or a short array of them that unrolled loops index.
+#[derive(Clone, Debug)]
+pub(crate) struct Local {
+    pub name: String,
+    pub ty: Type,
+    pub length: u32,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Place {
+    pub local: usize,
+    pub index: Expr,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Statement {
+    Comment(&'static str),
+    Let(Symbol, Expr),
+    /// Brings a local into scope, with a value for all of it or with none.
+    Declare(usize, Option<Value>),
+    Set(Place, Value),
+    Store(Access, Value),
+    If(Value, Vec<Statement>, Vec<Statement>),
+    For(Symbol, Loop, Vec<Statement>),
+    Barrier,
+    /// Counts this block at a counter. Only the last of `expected` blocks goes on, and it sees what the others
+    /// wrote. It leaves the counter zero.
+    Arrive {
+        counter: Expr,
+        expected: Expr,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Loop {
+    /// From 0 up to a constant, fully unrolled.
+    Unrolled(u32),
+    /// From a power of two down to 1, by halves.
+    Halving(u32),
+    /// `unroll` is advice to the compiler.
+    Range { start: Expr, end: Expr, step: Expr, unroll: u32 },
+}
+
+impl Cell {
+    /// `bytes` of uninterpreted data.
+    pub fn raw(bytes: u32) -> Self {
+        Self { ty: Type::raw(bytes), bytes }
+    }
+
+    pub fn of(ty: Type) -> Self {
+        Self { ty, bytes: ty.bytes() }
+    }
+}
+
+impl View {
+    /// What an access of `count` elements moves.
+    pub fn cell(&self, count: u32) -> Cell {
+        if count == 1 { self.element } else { Cell::raw(self.element.bytes * count) }
+    }
+
+    /// How many elements a shared view takes up; its sizes and strides are constants.
+    pub fn shared_length(&self) -> usize {
+        let reach = |axis: &(Expr, Expr)| match axis {
+            (Expr::Int(size), Expr::Int(stride)) => size * stride,
+            _ => 0,
+        };
+        self.axes.iter().map(reach).max().unwrap_or(1) as usize
+    }
+}
+
+/// A symbol's name in the source. The rest of its name tells apart symbols of different scopes.
+pub(crate) fn source_name(symbol: &Symbol) -> &str {
+    symbol.name().split('#').next().unwrap_or_default()
+}
+
+/// The shift that divides by `divisor`, if it is a constant power of two. That rounds down whatever the numerator's
+/// sign; any other division needs a numerator that is not negative.
+pub(crate) fn shift_for(divisor: &Expr) -> Option<u32> {
+    match divisor {
+        Expr::Int(value) if *value > 0 && value.count_ones() == 1 => Some(value.trailing_zeros()),
+        _ => None,
+    }
+}

@@ -1,0 +1,182 @@
+//! The data that a kernel computes with.
+
+use std::sync::Arc;
+
+use symshape::Expr;
+
+use super::{Access, Place};
+
+/// A register's type. The unsigned ones hold raw bits: elements, vectors of them, and masks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Type {
+    Bool,
+    I32,
+    I64,
+    F32,
+    F64,
+    U32,
+    U64,
+    U128,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Value {
+    pub ty: Type,
+    pub kind: Arc<Kind>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Kind {
+    Constant(u128),
+    /// An index as a number, or a condition on indices as a `Bool`.
+    Index(Expr),
+    /// The launch's real parameter.
+    Parameter,
+    Get(Place),
+    Load(Access),
+    /// Bytes `lane * bytes` onward of raw data.
+    Lane {
+        pack: Value,
+        lane: Expr,
+        bytes: u32,
+    },
+    WithLane {
+        pack: Value,
+        lane: Expr,
+        bytes: u32,
+        value: Value,
+    },
+    /// The value in the thread of this warp whose number differs by the given bits.
+    Shuffle(Value, Expr),
+    Unary(Unary, Value),
+    Binary(Binary, Value, Value),
+    Select(Value, Value, Value),
+    /// The same number in another type: integers wrap, and floats go to integers toward zero, saturating.
+    Convert(Value),
+    /// The same bits as another type of the same size.
+    Reinterpret(Value),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Unary {
+    Abs,
+    Sqrt,
+    Exp,
+    Log,
+    Not,
+    /// A mask of the lowest 0 to 32 bits.
+    LowBits,
+    FromFloat16,
+    FromBFloat16,
+    ToFloat16,
+    ToBFloat16,
+    /// The sum of a word's four bytes.
+    SumSignedBytes,
+    SumUnsignedBytes,
+}
+
+/// Integer arithmetic wraps, and `Min` and `Max` give NaN if either operand is NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Binary {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Min,
+    Max,
+    Pow,
+    Hypot,
+    And,
+    Or,
+    ShiftLeft,
+    ShiftRight,
+    Less,
+    Equal,
+    NotEqual,
+}
+
+impl Type {
+    /// The type that holds `bytes` of raw data, zero-extended.
+    pub fn raw(bytes: u32) -> Self {
+        match bytes {
+            0..=4 => Self::U32,
+            8 => Self::U64,
+            _ => Self::U128,
+        }
+    }
+
+    pub fn bytes(self) -> u32 {
+        match self {
+            Self::Bool => 1,
+            Self::I32 | Self::F32 | Self::U32 => 4,
+            Self::I64 | Self::F64 | Self::U64 => 8,
+            Self::U128 => 16,
+        }
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::F32 | Self::F64)
+    }
+}
+
+impl Value {
+    pub fn new(ty: Type, kind: Kind) -> Self {
+        Self { ty, kind: Arc::new(kind) }
+    }
+
+    pub fn bits(ty: Type, bits: u128) -> Self {
+        Self::new(ty, Kind::Constant(bits))
+    }
+
+    pub fn word(bits: u32) -> Self {
+        Self::bits(Type::U32, bits.into())
+    }
+
+    /// The nearest value of `ty`.
+    pub fn number(ty: Type, value: f64) -> Self {
+        let bits = match ty {
+            Type::F32 => (value as f32).to_bits().into(),
+            Type::F64 => value.to_bits().into(),
+            Type::I32 => (value as i32 as u32).into(),
+            _ => (value as i64 as u64).into(),
+        };
+        Self::bits(ty, bits)
+    }
+
+    pub fn unary(&self, op: Unary) -> Self {
+        let ty = match op {
+            Unary::FromFloat16 | Unary::FromBFloat16 => Type::F32,
+            Unary::ToFloat16 | Unary::ToBFloat16 | Unary::LowBits => Type::U32,
+            Unary::SumSignedBytes | Unary::SumUnsignedBytes => Type::I32,
+            _ => self.ty,
+        };
+        Self::new(ty, Kind::Unary(op, self.clone()))
+    }
+
+    pub fn binary(&self, op: Binary, other: &Self) -> Self {
+        let ty = if matches!(op, Binary::Less | Binary::Equal | Binary::NotEqual) { Type::Bool } else { self.ty };
+        Self::new(ty, Kind::Binary(op, self.clone(), other.clone()))
+    }
+
+    /// `op` with a constant of this value's type.
+    pub fn with(&self, op: Binary, bits: u32) -> Self {
+        self.binary(op, &Self::bits(self.ty, bits.into()))
+    }
+
+    pub fn select(&self, then: &Self, otherwise: &Self) -> Self {
+        Self::new(then.ty, Kind::Select(self.clone(), then.clone(), otherwise.clone()))
+    }
+
+    pub fn convert(&self, ty: Type) -> Self {
+        if ty == self.ty { self.clone() } else { Self::new(ty, Kind::Convert(self.clone())) }
+    }
+
+    pub fn reinterpret(&self, ty: Type) -> Self {
+        if ty == self.ty { self.clone() } else { Self::new(ty, Kind::Reinterpret(self.clone())) }
+    }
+
+    /// Whether naming the value would save no work.
+    pub fn is_trivial(&self) -> bool {
+        matches!(*self.kind, Kind::Constant(_) | Kind::Get(_) | Kind::Parameter)
+    }
+}

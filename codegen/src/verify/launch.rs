@@ -1,0 +1,61 @@
+//! Proves that the host program keeps the kernel's contract, and gives it memory that holds its views.
+
+use symshape::{Layout, SymBool, SymInt, Symbol};
+
+use super::{Verification, terms};
+use crate::ir::{Function, Parameter, Space};
+use crate::plan::Evidence;
+use crate::{Error, WORKSPACE_COUNTER_BYTES};
+
+pub(super) fn verify(function: &Function, evidence: &Evidence, verification: &mut Verification) -> Result<(), Error> {
+    let mut defined = evidence.env.fork_without_hints();
+    let plain = defined.fork();
+    for definition in &evidence.definitions {
+        defined.assume(&definition.symbol.sym_eq(&definition.value))?;
+    }
+    let mut oblige = |claim: SymBool, what: &str| verification.oblige(&[&plain, &defined], &claim, || what.to_owned());
+
+    let parameters = function.parameters.iter().filter_map(|parameter| match parameter {
+        Parameter::Index(symbol) | Parameter::Divisor(symbol) => Some(symbol),
+        Parameter::Pointer(_) | Parameter::Real => None,
+    });
+    let arguments: Vec<(&Symbol, &SymInt)> = parameters.zip(&evidence.arguments).collect();
+    let lookup =
+        |symbol: &Symbol| arguments.iter().find(|(known, _)| *known == symbol).map(|(_, value)| (*value).clone());
+    let term = |tree| terms::integer(tree, &lookup);
+
+    let greatest = i64::MAX >> (64 - function.width.bits());
+    for (_, value) in arguments.iter().filter(|_| greatest < i64::MAX) {
+        oblige(value.ge(-greatest) & value.le(greatest), "an argument fits the index width");
+    }
+    for clause in &function.contract {
+        oblige(terms::condition(clause, &lookup)?, "the host keeps the contract");
+    }
+    oblige(evidence.blocks.le(term(&function.blocks)?), "the grid is no larger than the kernel expects");
+
+    for view in &function.views {
+        let (sizes, strides): (Vec<_>, Vec<_>) =
+            view.axes.iter().map(|(size, stride)| (term(size), term(stride))).unzip();
+        let [sizes, strides] = [sizes, strides].map(|terms| terms.into_iter().collect::<Result<Vec<_>, _>>());
+        let (first, last) = Layout::new(sizes?, strides?)?.span();
+        let (pointer, layout) = match view.space {
+            Space::Shared => continue,
+            Space::Input => &evidence.tensors[0],
+            Space::Output => &evidence.tensors[1],
+            Space::Workspace => {
+                // The kernel touches the workspace only where `splits` is more than 1, as `body` proves.
+                let splits = arguments.iter().find(|(symbol, _)| crate::ir::source_name(symbol) == "splits");
+                let unused = splits.map_or(false.into(), |(_, splits)| splits.le(1));
+                let needed = (last + 1) * i64::from(view.element.bytes) + WORKSPACE_COUNTER_BYTES as i64;
+                oblige(unused | needed.le(&evidence.workspace), "the workspace holds the partial results");
+                continue;
+            }
+        };
+        let (least, greatest) = layout.span();
+        oblige((&pointer.offset + first).ge(least), &format!("{} starts inside its tensor", view.name));
+        oblige((&pointer.offset + last).le(greatest), &format!("{} ends inside its tensor", view.name));
+        let misalignment = (&pointer.phase + &pointer.offset - term(&view.phase)?) % i64::from(view.alignment);
+        oblige(misalignment.sym_eq(0), &format!("{} is aligned as the kernel expects", view.name));
+    }
+    Ok(())
+}

@@ -1,0 +1,77 @@
+//! Proves that a variant's accesses are in bounds and aligned, and that its indices fit their width.
+//!
+//! The proof has two halves that meet at the kernel's contract. [`body`] proves the kernel safe for all parameters that
+//! satisfy the contract. [`launch`] proves that the host program passes only such parameters, and that the kernel's
+//! views lie inside the caller's tensors and the workspace. Races and barriers are left to the interpreter.
+
+mod body;
+mod launch;
+mod terms;
+
+use serde::{Deserialize, Serialize};
+use symshape::{ShapeEnv, SymBool, Verdict};
+
+use crate::ir::Function;
+use crate::plan::Evidence;
+use crate::{Error, Kernel};
+
+/// What the verifier could prove of a variant.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Verification {
+    /// How many conditions had to hold.
+    pub obligations: usize,
+    /// Those that the prover could not settle.
+    pub open: Vec<String>,
+    /// Those that fail, each with a point where it does.
+    pub refuted: Vec<String>,
+}
+
+impl Verification {
+    /// Whether every obligation was proved.
+    pub fn is_proved(&self) -> bool {
+        self.open.is_empty() && self.refuted.is_empty()
+    }
+
+    /// Proves `claim` from the first of `envs` that can. Each has more facts than the one before, and only the last,
+    /// which has them all, can refute it.
+    fn oblige(&mut self, envs: &[&ShapeEnv], claim: &SymBool, what: impl FnOnce() -> String) -> bool {
+        self.obligations += 1;
+        let mut verdict = None;
+        for env in envs {
+            verdict = env.prove(claim).ok();
+            if matches!(verdict, Some(Verdict::True)) {
+                return true;
+            }
+        }
+        let (list, line) = match verdict {
+            Some(Verdict::Depends { fails_at, .. }) => {
+                (&mut self.refuted, format!("{}: {claim} fails at {fails_at}", what()))
+            }
+            Some(Verdict::False) => (&mut self.refuted, format!("{}: {claim} never holds", what())),
+            _ => (&mut self.open, format!("{}: {claim}", what())),
+        };
+        if !list.contains(&line) {
+            list.push(line);
+        }
+        false
+    }
+}
+
+pub(crate) fn verify(kernel: &Kernel, evidence: &Evidence) -> Verification {
+    match kernel.function() {
+        Ok(function) => verify_function(function, evidence),
+        Err(error) => Verification { obligations: 1, open: vec![error.to_string()], refuted: Vec::new() },
+    }
+}
+
+fn verify_function(function: &Function, evidence: &Evidence) -> Verification {
+    let mut verification = Verification::default();
+    let results: [Result<(), Error>; 2] =
+        [body::verify(function, &mut verification), launch::verify(function, evidence, &mut verification)];
+    verification.open.extend(results.into_iter().filter_map(Result::err).map(|error| error.to_string()));
+    verification
+}
+
+#[cfg(test)]
+mod tests;
