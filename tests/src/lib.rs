@@ -1,1 +1,5 @@
-//! Support for the cross-crate tests.
+//! Support for the kernel tests: random calls and layouts, and a naive reference that shares no code with the planner.
+
+pub mod draw;
+pub mod reference;
+pub mod tensor;
