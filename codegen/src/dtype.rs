@@ -184,6 +184,11 @@ impl DType {
         }
     }
 
+    /// The value that the first [`size`](Self::size) of these little-endian bytes store.
+    pub fn read(self, bytes: &[u8]) -> Element {
+        self.decode(bytes.iter().take(self.size()).rfold(0, |bits, &byte| bits << 8 | u128::from(byte)))
+    }
+
     /// The value that the low [`size`](Self::size) bytes of `bits` store.
     pub fn decode(self, bits: u128) -> Element {
         match self {

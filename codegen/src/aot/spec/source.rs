@@ -1,0 +1,153 @@
+//! Reads TOML values, and points at them when they are wrong.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use miette::{Diagnostic, NamedSource, SourceSpan};
+use thiserror::Error;
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+/// A mistake in a spec, with its place in the file.
+#[derive(Debug, Error, Diagnostic)]
+#[error("{}:{line}:{column}: {message}", .file.name())]
+pub struct SpecError {
+    message: String,
+    line: usize,
+    column: usize,
+    #[source_code]
+    file: Arc<NamedSource<String>>,
+    #[label]
+    at: SourceSpan,
+    #[help]
+    help: Option<String>,
+}
+
+impl SpecError {
+    /// The line and the column of the mistake, both from 1.
+    pub fn position(&self) -> (usize, usize) {
+        (self.line, self.column)
+    }
+}
+
+pub(super) type Result<T> = std::result::Result<T, SpecError>;
+pub(super) type Value<'a> = Spanned<DeValue<'a>>;
+
+/// A spec's text.
+#[derive(Clone, Copy)]
+pub(super) struct File<'a> {
+    pub name: &'a str,
+    pub text: &'a str,
+}
+
+/// A string or a number, and where it was written.
+#[derive(Clone, Debug)]
+pub(super) struct Text {
+    pub value: String,
+    pub span: Range<usize>,
+}
+
+/// A table whose keys are all known.
+pub(super) struct Table<'a> {
+    file: File<'a>,
+    entries: &'a DeTable<'a>,
+    pub span: Range<usize>,
+}
+
+impl<'a> File<'a> {
+    pub fn error(self, span: Range<usize>, message: impl Into<String>, help: impl Into<String>) -> SpecError {
+        let [start, end] = [span.start, span.end].map(|at| self.text.floor_char_boundary(at));
+        let before = &self.text[..start];
+        SpecError {
+            message: message.into(),
+            line: before.matches('\n').count() + 1,
+            column: before.chars().rev().take_while(|&c| c != '\n').count() + 1,
+            file: Arc::new(NamedSource::new(self.name, self.text.to_owned())),
+            at: (start..end.max(start)).into(),
+            help: Some(help.into()).filter(|help| !help.is_empty()),
+        }
+    }
+
+    /// Where `part` of a string's value is in the file: the whole string, if escapes hide that.
+    pub fn within(self, text: &Text, part: Option<Range<usize>>) -> Range<usize> {
+        let start = self.text.get(text.span.clone()).and_then(|written| written.find(&text.value));
+        match start.zip(part) {
+            Some((start, part)) => text.span.start + start + part.start..text.span.start + start + part.end,
+            None => text.span.clone(),
+        }
+    }
+
+    pub fn mismatch(self, value: &Value<'_>, expected: &str, example: &str) -> SpecError {
+        let found = value.get_ref().type_str();
+        let article = if found.starts_with(['a', 'i']) { "an" } else { "a" };
+        self.error(
+            value.span(),
+            format!("expected {expected}, found {article} {found}"),
+            format!("write it as {example}"),
+        )
+    }
+
+    pub fn table(self, value: &'a Value<'a>, keys: &[&str], example: &str) -> Result<Table<'a>> {
+        let entries = value.get_ref().as_table().ok_or_else(|| self.mismatch(value, "a table", example))?;
+        let unknown = entries.keys().filter(|key| !keys.contains(&key.get_ref().as_ref()));
+        match unknown.min_by_key(|key| key.span().start) {
+            None => Ok(Table { file: self, entries, span: value.span() }),
+            Some(key) => {
+                let all = || format!("the keys here are {}", keys.join(", "));
+                let help = nearest(key.get_ref(), keys.iter().copied()).unwrap_or_else(all);
+                Err(self.error(key.span(), format!("unknown key `{}`", key.get_ref()), help))
+            }
+        }
+    }
+
+    /// A string, or an integer as its digits.
+    pub fn text(self, value: &Value<'_>) -> Result<Text> {
+        let text = match value.get_ref() {
+            DeValue::String(text) => text.trim().to_owned(),
+            DeValue::Integer(_) => self.integer(value)?.to_string(),
+            _ => return Err(self.mismatch(value, "a string or an integer", r#""text" or 32"#)),
+        };
+        Ok(Text { value: text, span: value.span() })
+    }
+
+    /// A list of [`text`](Self::text)s.
+    pub fn texts(self, value: &Value<'_>, example: &str) -> Result<Vec<Text>> {
+        let items = value.get_ref().as_array().ok_or_else(|| self.mismatch(value, "a list", example))?;
+        items.iter().map(|item| self.text(item)).collect()
+    }
+
+    /// An integer, or a string of a constant such as `"2**16"`.
+    pub fn integer(self, value: &Value<'_>) -> Result<i64> {
+        let integer = match value.get_ref() {
+            DeValue::Integer(digits) => i64::from_str_radix(digits.as_str(), digits.radix()).ok(),
+            DeValue::String(text) => symshape::SymInt::parse_with(text, |_| None).ok().and_then(|term| term.as_i64()),
+            _ => return Err(self.mismatch(value, "an integer", "16")),
+        };
+        let help = "give a number; relations between symbols go in `assume`";
+        integer.ok_or_else(|| self.error(value.span(), "this is not a constant of 64 bits", help))
+    }
+}
+
+impl<'a> Table<'a> {
+    pub fn get(&self, key: &str) -> Option<&'a Value<'a>> {
+        self.entries.get(key)
+    }
+
+    pub fn require(&self, key: &str, example: &str) -> Result<&'a Value<'a>> {
+        let missing =
+            || self.file.error(self.span.clone(), format!("`{key}` is missing"), format!("add {key} = {example}"));
+        self.get(key).ok_or_else(missing)
+    }
+
+    pub fn integer(&self, key: &str) -> Result<Option<i64>> {
+        self.get(key).map(|value| self.file.integer(value)).transpose()
+    }
+}
+
+/// "Did you mean" the one of `known` that `name` is a slip for.
+pub(super) fn nearest<'k>(name: &str, known: impl Iterator<Item = &'k str>) -> Option<String> {
+    const LONGEST_COMPARED: usize = 100;
+    let name = Some(name.to_lowercase()).filter(|name| name.len() <= LONGEST_COMPARED)?;
+    let (distance, nearest) = known.map(|known| (strsim::osa_distance(&name, &known.to_lowercase()), known)).min()?;
+    (distance <= name.len().div_ceil(4).min(3) && distance < name.len()).then(|| format!("did you mean `{nearest}`?"))
+}
