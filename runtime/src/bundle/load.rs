@@ -1,0 +1,69 @@
+//! Loads a bundle's machine code into a context.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use symshape_codegen::aot::VariantEntry;
+
+use super::Bundle;
+use crate::cuda::Module;
+use crate::dispatch::{Candidate, Executable};
+use crate::{Device, Error, Function, Result};
+
+/// A bundle's kernels, on one device.
+#[derive(Clone, Debug)]
+pub struct LoadedBundle {
+    functions: Vec<(String, Function)>,
+}
+
+impl Bundle {
+    /// Loads every kernel into `device`'s context, so that no call has anything left to load.
+    ///
+    /// # Errors
+    /// If the device is no GPU, or the bundle has no code for it.
+    ///
+    /// # Safety
+    /// The bundle must be as a build wrote it. Checksums catch accidents, but like a shared library it is code, and
+    /// the safety of calls rests on what its manifest says about that code.
+    pub unsafe fn load(&self, device: &Device) -> Result<LoadedBundle> {
+        let (manifest, context) = (self.manifest(), device.context()?);
+        let architecture = device.card().map_or(0, |card| card.architecture);
+        let mut kernels = HashMap::new();
+        for module in &manifest.modules {
+            let image = module.image_for(architecture).and_then(|image| self.file(&image.file));
+            let image = image.ok_or_else(|| Error::NoImage { bundle: manifest.name.clone(), architecture })?;
+            // SAFETY: the image has passed its checksum, and the caller vouches for its origin.
+            let loaded = unsafe { Module::load(context, image, &module.entry, module.threads) }?;
+            kernels.insert(&module.entry, Arc::new(Executable::loaded(&module.entry, loaded)));
+        }
+        let candidate = |VariantEntry { host, module, .. }: &VariantEntry| Candidate {
+            host: host.clone(),
+            kernel: module.as_ref().and_then(|entry| kernels.get(entry)).cloned(),
+        };
+        let functions = manifest.kernels.iter().map(|kernel| {
+            let variants = kernel.variants.iter().map(candidate).collect();
+            let (domain, contract) = (&kernel.domain, kernel.contract.clone());
+            (kernel.name.clone(), Function::covered(device, domain, contract, variants, false, manifest.workspace_max))
+        });
+        Ok(LoadedBundle { functions: functions.collect() })
+    }
+}
+
+impl LoadedBundle {
+    /// The kernel that the spec calls `name`.
+    ///
+    /// # Errors
+    /// If there is none.
+    pub fn function(&self, name: &str) -> Result<&Function> {
+        let found = self.functions().find(|(known, _)| *known == name).map(|(_, function)| function);
+        found.ok_or_else(|| Error::NoSuchKernel {
+            name: name.to_owned(),
+            known: self.functions().map(|(known, _)| known).collect::<Vec<_>>().join(", "),
+        })
+    }
+
+    /// Each kernel and its name, in the spec's order.
+    pub fn functions(&self) -> impl Iterator<Item = (&str, &Function)> {
+        self.functions.iter().map(|(name, function)| (name.as_str(), function))
+    }
+}

@@ -1,0 +1,90 @@
+//! Ahead-of-time bundles: building, storing and loading them.
+
+mod build;
+mod folder;
+mod load;
+
+use std::env;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use symshape_codegen::aot::{Manifest, Package, Spec};
+
+pub use self::build::{BundleBuilder, Progress};
+pub use self::load::LoadedBundle;
+use crate::{Error, Result};
+
+/// Compiled kernels that cover a [`Spec`]. Loading and calling them needs the driver alone, and no NVRTC.
+///
+/// ```no_run
+/// use symshape_runtime::{Bundle, Device};
+///
+/// let bundle = Bundle::open("out/attention")?; // or Bundle::from_bytes(include_bytes!(..))
+/// // SAFETY: `kernels-gen build` wrote the folder.
+/// let kernels = unsafe { bundle.load(&Device::open(0)?) }?;
+/// let causal_mask = kernels.function("causal_mask")?;
+/// # Ok::<(), symshape_runtime::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Bundle(Package);
+
+impl Bundle {
+    /// Starts to build `spec`.
+    pub fn builder(spec: &Spec) -> BundleBuilder<'_> {
+        BundleBuilder::new(spec)
+    }
+
+    /// For a `build.rs`: builds the spec at `path` into Cargo's `OUT_DIR`, and has Cargo watch it.
+    ///
+    /// The crate can then `include_bytes!(concat!(env!("OUT_DIR"), "/NAME/NAME.bundle"))`.
+    ///
+    /// # Errors
+    /// If Cargo is not the caller, the spec is wrong, or NVRTC is missing.
+    pub fn build_script(path: impl AsRef<Path>, architectures: &[u32]) -> Result<PathBuf> {
+        let path = path.as_ref();
+        let out = env::var_os("OUT_DIR").ok_or(Error::Usage("OUT_DIR is not set: call this from a build script"))?;
+        println!("cargo::rerun-if-changed={}", path.display());
+        println!("cargo::rerun-if-env-changed=SYMSHAPE_NVRTC");
+        let spec = Spec::parse(&path.to_string_lossy(), &fs::read_to_string(path).map_err(Error::io("read", path))?)?;
+        let folder = Path::new(&out).join(spec.name());
+        Self::builder(&spec).architectures(architectures).build()?.write(&folder)?;
+        Ok(folder)
+    }
+
+    /// Reads the manifest and the machine code of the bundle in `folder`.
+    ///
+    /// # Errors
+    /// If a file is missing, of another format, or does not match its checksum.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        folder::read(folder.as_ref()).map(Self)
+    }
+
+    /// Reads the content of a bundle's `NAME.bundle` file.
+    ///
+    /// # Errors
+    /// If it is of another format, or does not match its checksums.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Ok(Self(Package::from_archive(bytes)?))
+    }
+
+    /// Writes the bundle's files into `folder`, in place of those of any bundle that is there.
+    ///
+    /// Wherever this is interrupted, the folder's manifest describes a whole bundle, and each other file is whole.
+    /// A file that no bundle wrote is never changed or removed.
+    ///
+    /// # Errors
+    /// If such a file has the name of one of this bundle's, or the folder cannot be written.
+    pub fn write(&self, folder: impl AsRef<Path>) -> Result<()> {
+        folder::write(&self.0, folder.as_ref())
+    }
+
+    /// What the bundle holds.
+    pub fn manifest(&self) -> &Manifest {
+        self.0.manifest()
+    }
+
+    /// The content of one of the manifest's files.
+    pub fn file(&self, name: &str) -> Option<&[u8]> {
+        self.0.file(name)
+    }
+}

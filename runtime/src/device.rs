@@ -1,0 +1,224 @@
+//! Where kernels run: one CUDA context, or the interpreter.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use cudarc::driver::CudaContext;
+use cudarc::driver::sys::CUcontext;
+use rayon::prelude::*;
+use symshape_codegen::aot::Declaration;
+use symshape_codegen::{DType, Kernel, Op, Policy};
+
+use crate::cuda::{Card, Context, Queue, driver};
+use crate::dispatch::{Candidate, Executable};
+use crate::once::{TryOnce, lock};
+use crate::{Compiler, Error, Function, Result};
+
+/// The interpreter stands in for this architecture.
+const CPU_ARCHITECTURE: u32 = 90;
+
+/// A place to run kernels, and the kernels loaded there. Clones share them.
+///
+/// Make one for each CUDA context. Devices that are given one [`Compiler`] compile each kernel once between them.
+#[derive(Clone)]
+pub struct Device(Arc<Shared>);
+
+struct Shared {
+    gpu: Option<Gpu>,
+    policy: Policy,
+    variant_limit: usize,
+    seed: u64,
+    kernels: Mutex<HashMap<Kernel, Arc<Executable>>>,
+}
+
+pub(crate) struct Gpu {
+    pub(crate) context: Context,
+    pub(crate) card: Card,
+    pub(crate) compiler: Compiler,
+    /// For calls on host tensors.
+    pub(crate) queue: TryOnce<Mutex<Queue>>,
+}
+
+/// The settings of a [`Device`] that is yet to be made.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct DeviceBuilder {
+    compiler: Option<Compiler>,
+    policy: Option<Policy>,
+    variant_limit: Option<usize>,
+    seed: u64,
+}
+
+impl DeviceBuilder {
+    /// Compiles with `compiler`, and not with [`Compiler::from_env`].
+    pub fn compiler(self, compiler: Compiler) -> Self {
+        Self { compiler: Some(compiler), ..self }
+    }
+
+    /// Plans with `policy`, and not with that of the card.
+    pub fn policy(self, policy: Policy) -> Self {
+        Self { policy: Some(policy), ..self }
+    }
+
+    /// Lets each function specialise at most `limit` variants; calls that none of them accepts take the general kernel.
+    ///
+    /// Which kernel a call takes then depends on earlier calls, and so may the last bits of a floating-point sum.
+    pub fn variant_limit(self, limit: usize) -> Self {
+        Self { variant_limit: Some(limit), ..self }
+    }
+
+    /// Sets the order in which the interpreter runs blocks. No result depends on it.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// The interpreter, which checks every access and needs no GPU, driver or NVRTC. It is not fast.
+    pub fn cpu(self) -> Device {
+        self.finish(None)
+    }
+
+    /// The primary context of GPU number `ordinal`, which PyTorch and the CUDA runtime use too.
+    ///
+    /// # Errors
+    /// If there is no driver, or no such GPU.
+    pub fn open(self, ordinal: usize) -> Result<Device> {
+        let count = driver()?.gpus;
+        if ordinal >= count {
+            return Err(Error::NoGpu { ordinal, count });
+        }
+        self.cuda(&CudaContext::new(ordinal)?)
+    }
+
+    /// A context that cudarc manages.
+    ///
+    /// # Errors
+    /// If the driver is too old, or cannot describe the card.
+    pub fn cuda(self, context: &Arc<CudaContext>) -> Result<Device> {
+        self.on(Context::shared(context))
+    }
+
+    /// A context that stays the caller's: the device never destroys or releases it.
+    ///
+    /// # Errors
+    /// If there is no driver, or it cannot describe the card.
+    ///
+    /// # Safety
+    /// `context` must be a CUDA context that outlives the device and every [`Function`] made from it.
+    pub unsafe fn raw(self, context: CUcontext) -> Result<Device> {
+        // SAFETY: only the device and its functions hold the context, and the caller keeps it alive for them.
+        self.on(unsafe { Context::borrowed(context) })
+    }
+
+    fn on(mut self, context: Context) -> Result<Device> {
+        driver()?;
+        let compiler = self.compiler.take().unwrap_or_else(Compiler::from_env);
+        Ok(self.finish(Some(Gpu { card: context.card()?, context, compiler, queue: TryOnce::default() })))
+    }
+
+    fn finish(self, gpu: Option<Gpu>) -> Device {
+        let policy = self.policy.unwrap_or_else(|| match &gpu {
+            Some(Gpu { card, .. }) => {
+                Policy::for_architecture(card.architecture).with_multiprocessors(card.multiprocessors)
+            }
+            None => Policy::for_architecture(CPU_ARCHITECTURE),
+        });
+        let variant_limit = self.variant_limit.unwrap_or(usize::MAX);
+        Device(Arc::new(Shared { gpu, policy, variant_limit, seed: self.seed, kernels: Mutex::default() }))
+    }
+}
+
+impl Device {
+    /// Starts a device with other than the default settings, or on a context that the caller already has.
+    pub fn builder() -> DeviceBuilder {
+        DeviceBuilder::default()
+    }
+
+    /// [`DeviceBuilder::cpu`], with the default settings.
+    pub fn cpu() -> Self {
+        Self::builder().cpu()
+    }
+
+    /// [`DeviceBuilder::open`], with the default settings.
+    ///
+    /// # Errors
+    /// If there is no driver, or no such GPU.
+    pub fn open(ordinal: usize) -> Result<Self> {
+        Self::builder().open(ordinal)
+    }
+
+    /// `op` on tensors of `dtype` and any layout. Each call specialises a kernel, unless an earlier one serves.
+    ///
+    /// Keep the function: it holds the guards that make later calls cheap.
+    ///
+    /// # Errors
+    /// If the operation is not defined for the type.
+    pub fn function(&self, op: Op, dtype: DType) -> Result<Function> {
+        Function::just_in_time(self, op, dtype)
+    }
+
+    /// Plans and compiles, now, variants that cover all of a declaration. No call then compiles anything, and one
+    /// outside the declaration is refused.
+    ///
+    /// # Errors
+    /// If a kernel cannot be planned or compiled.
+    pub fn compile(&self, declaration: &Declaration) -> Result<Function> {
+        let (contract, variants) = declaration.cover(self.policy())?;
+        let variants: Vec<_> = variants.into_iter().map(|variant| Candidate::on(self, variant)).collect();
+        if let Some(gpu) = self.gpu() {
+            let kernels: Vec<_> = variants.iter().filter_map(|variant| variant.kernel.as_deref()).collect();
+            kernels.par_iter().try_for_each(|kernel| kernel.module(gpu).map(drop))?;
+        }
+        let (takes_parameter, workspace_max) = (declaration.op().takes_parameter(), self.policy().workspace_max());
+        Ok(Function::covered(self, declaration.domain(), contract, variants, takes_parameter, workspace_max))
+    }
+
+    /// The GPU; none for the interpreter.
+    pub fn card(&self) -> Option<&Card> {
+        Some(&self.gpu()?.card)
+    }
+
+    /// cudarc's handle to the context; none for the interpreter and for a raw context.
+    pub fn cuda_context(&self) -> Option<&Arc<CudaContext>> {
+        self.gpu()?.context.owner()
+    }
+
+    /// The tuning that kernels are planned with.
+    pub fn policy(&self) -> &Policy {
+        &self.0.policy
+    }
+
+    /// The number of distinct kernels that this device's functions have planned.
+    pub fn kernel_count(&self) -> usize {
+        lock(&self.0.kernels).len()
+    }
+
+    pub(crate) fn gpu(&self) -> Option<&Gpu> {
+        self.0.gpu.as_ref()
+    }
+
+    pub(crate) fn context(&self) -> Result<&Context> {
+        let cpu = || Error::Usage("the `cpu` device runs only host tensors, and only kernels that it planned");
+        Ok(&self.gpu().ok_or_else(cpu)?.context)
+    }
+
+    pub(crate) fn variant_limit(&self) -> usize {
+        self.0.variant_limit
+    }
+
+    pub(crate) fn seed(&self) -> u64 {
+        self.0.seed
+    }
+
+    /// The one copy of `kernel` on this device.
+    pub(crate) fn executable(&self, kernel: Kernel) -> Arc<Executable> {
+        let mut kernels = lock(&self.0.kernels);
+        Arc::clone(kernels.entry(kernel).or_insert_with_key(|kernel| Arc::new(Executable::planned(kernel.clone()))))
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Device").field(&self.card().map_or("cpu", |card| &card.name)).finish()
+    }
+}

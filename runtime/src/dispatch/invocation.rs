@@ -1,0 +1,287 @@
+//! One call: its checks, the choice of its kernel, and the raw launch.
+
+use std::fmt;
+use std::ops::Range;
+
+use cudarc::driver::sys::CUstream;
+use symshape_codegen::{Addresses, DType, Launch, MAX_RANK, WORKSPACE_ALIGNMENT};
+
+use super::function::Selector;
+use super::{Executable, Function, Scratch};
+use crate::cuda::Module;
+use crate::{Error, Geometry, Result};
+
+/// A call's layouts and arguments, without its memory.
+///
+/// Run it on slices with a [`Queue`](crate::Queue), on raw pointers with [`prepare`](Self::prepare), or on a host
+/// tensor with [`run_host`](Self::run_host).
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Invocation<'a> {
+    pub(crate) function: &'a Function,
+    pub(crate) input: &'a Geometry,
+    pub(super) output: Option<&'a Geometry>,
+    pub(super) arguments: &'a [i64],
+    pub(super) parameter: Option<f64>,
+}
+
+/// The device addresses of a call's storages. A layout's offset is added to its storage's address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Pointers {
+    input: u64,
+    output: u64,
+    workspace: u64,
+    workspace_bytes: usize,
+}
+
+/// A launch that has passed every check and whose kernel is loaded.
+#[must_use = "nothing runs until `launch` is called"]
+pub struct Prepared<'a> {
+    /// None if there is nothing to do.
+    pub(super) work: Option<Work<'a>>,
+}
+
+pub(super) struct Work<'a> {
+    pub(super) kernel: &'a Executable,
+    /// None on the `cpu` device.
+    module: Option<&'a Module>,
+    pub(super) launch: Launch,
+}
+
+impl Pointers {
+    /// The storages of the input and the output, and no workspace.
+    pub fn new(input: u64, output: u64) -> Self {
+        Self { input, output, workspace: 0, workspace_bytes: 0 }
+    }
+
+    /// One storage that is both.
+    pub fn in_place(tensor: u64) -> Self {
+        Self::new(tensor, tensor)
+    }
+
+    /// Adds a workspace, which a reduction needs when it is split across blocks.
+    pub fn workspace(self, address: u64, bytes: usize) -> Self {
+        Self { workspace: address, workspace_bytes: bytes, ..self }
+    }
+}
+
+impl<'a> Invocation<'a> {
+    /// Gives the output this layout, and not the row-major one.
+    pub fn output(self, output: &'a Geometry) -> Self {
+        Self { output: Some(output), ..self }
+    }
+
+    /// Gives a value to each of [`Function::arguments`].
+    pub fn arguments(self, arguments: &'a [i64]) -> Self {
+        Self { arguments, ..self }
+    }
+
+    /// Gives the number that an operation such as `norm(x, parameter)` takes.
+    pub fn parameter(self, parameter: f64) -> Self {
+        Self { parameter: Some(parameter), ..self }
+    }
+
+    /// The result's layout. This plans and compiles nothing.
+    ///
+    /// # Errors
+    /// If the function does not take the input or the arguments, or the given output has other sizes than the result.
+    pub fn output_geometry(&self) -> Result<Geometry> {
+        let mut row_major = None;
+        Scratch::with(|scratch| self.resolve_output(&mut row_major, scratch).copied())
+    }
+
+    /// Checks the call and chooses its kernel, compiling that if it is new. No memory is touched.
+    ///
+    /// An output that is exactly the input selects the in-place kernel. Once a call with the same guards has been
+    /// prepared on a thread, this allocates nothing and takes no lock.
+    ///
+    /// # Errors
+    /// If the operation has no result on this input, a pointer is misaligned, the tensors overlap, the workspace is
+    /// too small, or the kernel cannot be compiled.
+    #[inline]
+    pub fn prepare(&self, pointers: Pointers) -> Result<Prepared<'a>> {
+        let mut prepared = Prepared { work: None };
+        let tensors = Scratch::with(|scratch| self.choose(pointers, &mut prepared, scratch))?;
+        let Some(work) = &mut prepared.work else { return Ok(prepared) };
+        let needed = work.launch.workspace_bytes;
+        if needed > pointers.workspace_bytes {
+            return Err(Error::Workspace { needed, given: pointers.workspace_bytes });
+        }
+        if needed > 0 {
+            check_alignment("workspace", pointers.workspace, WORKSPACE_ALIGNMENT)?;
+            let workspace = pointers.workspace..pointers.workspace.saturating_add(needed as u64);
+            tensors.iter().try_for_each(|tensor| tensor.check_apart("workspace", &workspace))?;
+        }
+        work.module = self.function.device().gpu().map(|gpu| work.kernel.module(gpu)).transpose()?;
+        Ok(prepared)
+    }
+
+    /// The bytes of workspace that the call needs at these addresses; often none. This compiles nothing.
+    ///
+    /// # Errors
+    /// As [`prepare`](Self::prepare).
+    pub fn workspace_bytes(&self, pointers: Pointers) -> Result<usize> {
+        let mut prepared = Prepared { work: None };
+        Scratch::with(|scratch| self.choose(pointers, &mut prepared, scratch))?;
+        Ok(prepared.workspace_bytes())
+    }
+
+    /// Puts the call's kernel and launch in `prepared`, and says where its tensors are.
+    fn choose(&self, pointers: Pointers, prepared: &mut Prepared<'a>, scratch: &mut Scratch) -> Result<[Placed; 2]> {
+        let function = &*self.function.0;
+        let parameter = match (self.parameter, function.takes_parameter) {
+            (None, true) => return Err(Error::Usage("the operation takes a parameter: call `parameter`")),
+            (Some(_), false) => return Err(Error::Usage("the operation takes no parameter")),
+            (parameter, _) => parameter.unwrap_or(0.0),
+        };
+        let mut row_major = None;
+        let geometry = self.resolve_output(&mut row_major, scratch)?;
+        let input = Placed::new("input", pointers.input, self.input, function.dtype)?;
+        let output = Placed::new("output", pointers.output, geometry, function.output_dtype)?;
+
+        let can_work_in_place = match &function.selector {
+            Selector::JustInTime(selector) => selector.can_work_in_place(),
+            Selector::Covered(_) => function.in_place,
+        };
+        let in_place = can_work_in_place && input.first == output.first && self.input.same_steps(geometry.strides());
+        if function.in_place && !in_place {
+            return Err(Error::Usage("the function changes its input, so the output must be exactly the input"));
+        }
+        if !in_place {
+            input.check_apart("output", &output.bytes)?;
+        }
+
+        let addresses = Addresses { input: input.first, output: output.first, workspace: pointers.workspace };
+        let geometry = Some(geometry).filter(|_| !in_place);
+        let selection = match &function.selector {
+            Selector::JustInTime(selector) => selector.select(self, geometry, addresses, scratch)?,
+            Selector::Covered(selector) => selector.select(self, geometry, addresses, scratch)?,
+        };
+        if let Some((host, kernel)) = selection {
+            let Some(launch) = host.launch(&scratch.registers, addresses, parameter) else {
+                return Err(Error::Overflow);
+            };
+            prepared.work = Some(Work { kernel, module: None, launch });
+        }
+        Ok([input, output])
+    }
+
+    /// Checks the input against the function, and gives the output's layout, made in `row_major` if there is none.
+    #[inline]
+    fn resolve_output<'g>(&self, row_major: &'g mut Option<Geometry>, scratch: &mut Scratch) -> Result<&'g Geometry>
+    where
+        'a: 'g,
+    {
+        let function = &*self.function.0;
+        if self.arguments.len() != function.arguments.len() {
+            return Err(Error::Arguments { expected: function.arguments.clone(), found: self.arguments.len() });
+        }
+        let mut sizes = [0; MAX_RANK];
+        let sizes = match &function.selector {
+            Selector::JustInTime(selector) => selector.output_sizes(self, &mut sizes, scratch)?,
+            Selector::Covered(selector) => selector.output_sizes(self, &mut sizes, scratch)?,
+        };
+        match self.output {
+            Some(output) if output.sizes() == sizes => Ok(output),
+            Some(output) => Err(Error::OutputSizes { expected: sizes.to_vec(), found: output.sizes().to_vec() }),
+            None if function.in_place => Ok(self.input),
+            None => Ok(row_major.insert(Geometry::contiguous(sizes)?)),
+        }
+    }
+
+    /// Checks that a storage of `len` elements of `dtype` can be the input.
+    pub(crate) fn check_input(&self, dtype: DType, len: usize) -> Result<()> {
+        check_type("input", self.function.dtype(), dtype)?;
+        self.input.check_within("input", len)
+    }
+
+    /// Checks that a storage of `len` elements of `dtype` can be the output.
+    pub(crate) fn check_output(&self, dtype: DType, len: usize) -> Result<()> {
+        check_type("output", self.function.output_dtype(), dtype)?;
+        match self.output {
+            Some(output) => output.check_within("output", len),
+            None => self.output_geometry()?.check_within("output", len),
+        }
+    }
+}
+
+impl Prepared<'_> {
+    /// Queues the kernel on `stream`. It allocates and waits for nothing, so a CUDA graph can capture it, and it
+    /// takes ownership of nothing. The calling thread's current context is left as it was.
+    ///
+    /// # Errors
+    /// If the driver refuses the launch, or the function is of the `cpu` device.
+    ///
+    /// # Safety
+    /// - `stream` is a stream of the device's context, or null for its default stream.
+    /// - Until the kernel has run, every element of both layouts is memory that the context can use, nothing else
+    ///   writes the input, and nothing else uses the output or the workspace.
+    /// - The workspace's first [`WORKSPACE_COUNTER_BYTES`](symshape_codegen::WORKSPACE_COUNTER_BYTES) are zero when
+    ///   the kernel starts. Kernels leave them so: zero them once, and again after a failed launch.
+    #[inline]
+    pub unsafe fn launch(&self, stream: CUstream) -> Result<()> {
+        match &self.work {
+            None => Ok(()),
+            // SAFETY: the launch is this module's, and the caller vouches for the stream and the memory.
+            Some(Work { module: Some(module), launch, .. }) => unsafe { module.launch(launch, stream) },
+            Some(_) => Err(Error::Usage("the `cpu` device runs only host tensors")),
+        }
+    }
+
+    /// The name of the kernel, as profilers show it; none if there is nothing to do.
+    pub fn kernel_name(&self) -> Option<&str> {
+        self.work.as_ref().map(|work| work.kernel.name())
+    }
+
+    /// The bytes of workspace that the kernel uses.
+    pub fn workspace_bytes(&self) -> usize {
+        self.work.as_ref().map_or(0, |work| work.launch.workspace_bytes)
+    }
+}
+
+impl fmt::Debug for Prepared<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let launch = self.work.as_ref().map(|work| (work.kernel.name(), work.launch.blocks, work.launch.arguments()));
+        f.debug_tuple("Prepared").field(&launch).finish()
+    }
+}
+
+/// A tensor at its address. An empty one is at address 0, and has no bytes.
+struct Placed {
+    name: &'static str,
+    first: u64,
+    bytes: Range<u64>,
+}
+
+impl Placed {
+    #[inline]
+    fn new(name: &'static str, storage: u64, geometry: &Geometry, dtype: DType) -> Result<Self> {
+        if geometry.numel() == 0 {
+            return Ok(Self { name, first: 0, bytes: 0..0 });
+        }
+        check_alignment(name, storage, dtype.size())?;
+        let address = |offset: i64| storage.checked_add_signed(offset.checked_mul(dtype.size() as i64)?);
+        match (address(geometry.offset()), address(geometry.reach().start), address(geometry.reach().end)) {
+            (Some(first), Some(start), Some(end)) => Ok(Self { name, first, bytes: start..end }),
+            _ => Err(Error::Overflow),
+        }
+    }
+
+    #[inline]
+    fn check_apart(&self, other: &'static str, bytes: &Range<u64>) -> Result<()> {
+        let shared = self.bytes.start.max(bytes.start) < self.bytes.end.min(bytes.end);
+        if shared { Err(Error::Overlap(self.name, other)) } else { Ok(()) }
+    }
+}
+
+/// `alignment` is a power of two.
+#[inline]
+pub(super) fn check_alignment(tensor: &'static str, address: u64, alignment: usize) -> Result<()> {
+    let aligned = address != 0 && address & (alignment as u64 - 1) == 0;
+    if aligned { Ok(()) } else { Err(Error::Misaligned { tensor, address, alignment }) }
+}
+
+fn check_type(tensor: &'static str, expected: DType, found: DType) -> Result<()> {
+    if expected == found { Ok(()) } else { Err(Error::WrongType { tensor, expected, found }) }
+}
