@@ -1,3 +1,90 @@
-//! The `kernels-gen` command.
+//! The `kernels-gen` command: arguments, files and reports. The analysis and the kernels are the libraries'.
 
-fn main() {}
+mod batch;
+mod bench;
+mod commands;
+mod devices;
+mod files;
+mod json;
+mod pretty;
+mod report;
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use clap::{ArgAction, Parser, Subcommand};
+use miette::Result;
+use tracing::Level;
+
+use crate::devices::{Choice, Devices};
+
+/// Builds, explains and runs CUDA kernels that are specialised on symbolic shapes.
+#[derive(Parser)]
+#[command(version, after_help = ENVIRONMENT)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// If NVRTC is needed and missing, install NVIDIA's wheel into the cache folder with pip
+    #[arg(long, global = true)]
+    install_nvrtc: bool,
+    /// Say what is planned and compiled, and why; twice for more
+    #[arg(long, short, global = true, action = ArgAction::Count)]
+    verbose: u8,
+}
+
+const ENVIRONMENT: &str = "\
+Environment:
+  SYMSHAPE_CACHE_DIR  the cache's folder [default: ~/.cache/symshape]
+  SYMSHAPE_CACHE_MB   the cache's capacity [default: 1024]
+  SYMSHAPE_NVRTC      the path of libnvrtc.so, or of its folder";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Compile a spec into a bundle that C, Rust and Python can call; needs no GPU
+    Build(commands::build::Args),
+    /// Show a spec's variants, their guards, and the reason for each choice
+    Explain(commands::explain::Args),
+    /// Run one call on a .npy or .safetensors tensor
+    Run(commands::run::Args),
+    /// Answer JSON requests from standard input, a line each
+    Batch {
+        /// Where `run` requests run
+        #[arg(long, default_value = "cpu")]
+        device: Choice,
+    },
+    /// Check and time cases on the GPU
+    Bench(bench::Args),
+    /// Show what was found on this machine, and what to do about what was not
+    Doctor,
+    /// Show or clear the cache of compiled kernels
+    #[command(subcommand)]
+    Cache(commands::cache::Action),
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let level = [Level::WARN, Level::INFO].get(usize::from(cli.verbose)).copied().unwrap_or(Level::DEBUG);
+    let log = tracing_subscriber::fmt().with_max_level(level).with_writer(io::stderr);
+    log.with_ansi(io::stderr().is_terminal()).with_target(false).without_time().init();
+    match run(&cli) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            report::failure(&error);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(Cli { command, install_nvrtc, .. }: &Cli) -> Result<()> {
+    match command {
+        Command::Build(args) => commands::build::run(args, *install_nvrtc),
+        Command::Explain(args) => commands::explain::run(args),
+        Command::Run(args) => commands::run::run(args, *install_nvrtc),
+        Command::Batch { device } => {
+            batch::serve(io::stdin().lock(), io::stdout().lock(), Devices::new(*device, *install_nvrtc))
+        }
+        Command::Bench(args) => bench::run(args, *install_nvrtc),
+        Command::Doctor => commands::doctor::run(*install_nvrtc),
+        Command::Cache(action) => commands::cache::run(action),
+    }
+}
