@@ -1,0 +1,148 @@
+/* A stand-in for the CUDA driver. It has two GPUs whose memory is the host's, runs nothing, and records launches.
+ *
+ * It is as strict as the driver about contexts and images. An image is a real cubin, whose parameters it reads, or the
+ * text "parameters" followed by each one's size. */
+#include <elf.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { INVALID_VALUE = 1, INVALID_IMAGE = 200, INVALID_CONTEXT = 201, INVALID_HANDLE = 400, NOT_FOUND = 500 };
+enum { GPUS = 2, MAX_PARAMETERS = 512 };
+
+typedef struct {
+    int device, retained;
+} context;
+
+typedef struct {
+    context *owner;
+    int is_cubin, count, sizes[MAX_PARAMETERS];
+    char name[128], image[64];
+} module;
+
+static context contexts[GPUS] = {{0, 0}, {1, 0}};
+static __thread context *stack[16];
+static __thread int depth, architecture = 90, next_status, modules_loaded;
+static __thread module *launched;
+static __thread unsigned grid, block;
+static __thread void *launch_stream;
+static __thread uint64_t arguments[MAX_PARAMETERS];
+
+/* ---- What the tests ask. All of it is for the calling thread. ---- */
+
+/* Describes the launch since the last time, if there was one. */
+const char *stand_in_take_launch(void) {
+    static __thread char text[16384];
+    int at = 0;
+    text[0] = 0;
+    if (!launched) return text;
+    at = sprintf(text, "%s from %s on GPU %d <<<%u, %u, %p>>>", launched->name, launched->image, launched->owner->device,
+                 grid, block, launch_stream);
+    for (int i = 0; i < launched->count; i++) at += sprintf(text + at, " %llx", (unsigned long long)arguments[i]);
+    launched = NULL;
+    return text;
+}
+void stand_in_set_architecture(int value) { architecture = value; }
+void stand_in_fail_next_launch(int status) { next_status = status; }
+int stand_in_modules_loaded(void) { return modules_loaded; }
+
+/* ---- Devices and contexts. ---- */
+
+int cuInit(unsigned flags) { return flags ? INVALID_VALUE : 0; }
+int cuDriverGetVersion(int *version) { return *version = 13000, 0; }
+int cuGetErrorString(int status, const char **text) { return *text = status ? "a stand-in's error" : "no error", 0; }
+int cuDeviceGetCount(int *count) { return *count = GPUS, 0; }
+int cuDeviceGet(int *device, int ordinal) { return *device = ordinal, ordinal < GPUS ? 0 : INVALID_VALUE; }
+int cuDeviceGetName(char *name, int length, int device) { return snprintf(name, length, "Stand-in %d", device), 0; }
+int cuDeviceGetAttribute(int *value, int attribute, int device) {
+    *value = attribute == 75 ? architecture / 10 : attribute == 76 ? architecture % 10 : attribute == 16 ? 132 : 0;
+    return 0;
+}
+int cuDevicePrimaryCtxRetain(context **out, int device) {
+    __atomic_add_fetch(&(*out = &contexts[device])->retained, 1, __ATOMIC_RELAXED);
+    return 0;
+}
+int cuDevicePrimaryCtxRelease_v2(int device) {
+    if (__atomic_sub_fetch(&contexts[device].retained, 1, __ATOMIC_RELAXED) < 0) abort();
+    return 0;
+}
+int cuCtxGetCurrent(context **out) { return *out = stack[depth], 0; }
+int cuCtxSetCurrent(context *current) { return stack[depth] = current, 0; }
+int cuCtxPushCurrent_v2(context *current) { return stack[++depth] = current, 0; }
+int cuCtxPopCurrent_v2(context **out) { return depth ? (*out = stack[depth--], 0) : INVALID_CONTEXT; }
+int cuCtxGetDevice(int *device) { return stack[depth] ? (*device = stack[depth]->device, 0) : INVALID_CONTEXT; }
+int cuCtxSynchronize(void) { return stack[depth] ? 0 : INVALID_CONTEXT; }
+
+/* ---- Modules and launches. ---- */
+
+/* Reads the kernel's name and its EIATTR_KPARAM_INFO records from the section .nv.info.NAME. */
+static void read_cubin(const unsigned char *image, module *m) {
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)image;
+    const Elf64_Shdr *sections = (const Elf64_Shdr *)(image + header->e_shoff);
+    for (int i = 0; i < header->e_shnum; i++) {
+        const char *name = (const char *)image + sections[header->e_shstrndx].sh_offset + sections[i].sh_name;
+        const unsigned char *at = image + sections[i].sh_offset, *end = at + sections[i].sh_size;
+        if (sscanf(name, ".nv.info.%127s", m->name) != 1) continue;
+        for (; at < end; at += 4 + (at[0] == 4 ? at[2] | at[3] << 8 : 0)) {
+            if (at[0] != 4 || at[1] != 0x17) continue;
+            m->sizes[at[8] | at[9] << 8] = (at[14] | at[15] << 8) >> 2;
+            m->count++;
+        }
+    }
+    m->is_cubin = 1;
+    strcpy(m->image, "a cubin");
+}
+
+int cuModuleLoadData(module **out, const char *image) {
+    module *m = calloc(1, sizeof *m);
+    const char *sizes = NULL;
+    if (!stack[depth]) return free(m), INVALID_CONTEXT;
+    if ((uintptr_t)image % 8 == 0 && memcmp(image, ELFMAG, SELFMAG) == 0) {
+        read_cubin((const unsigned char *)image, m);
+    } else if ((sizes = strstr(image, " parameters")) && sscanf(image, "%63s", m->image) == 1) {
+        char *end = (char *)sizes + strlen(" parameters");
+        while (*end) m->sizes[m->count++] = (int)strtol(end, &end, 10);
+    } else {
+        return free(m), INVALID_IMAGE;
+    }
+    m->owner = stack[depth];
+    modules_loaded++;
+    return *out = m, 0;
+}
+int cuModuleGetFunction(module **out, module *m, const char *name) {
+    if (m->is_cubin && strcmp(m->name, name)) return NOT_FOUND;
+    return snprintf(m->name, sizeof m->name, "%s", name), *out = m, 0;
+}
+int cuModuleUnload(module *m) {
+    if (m->owner != stack[depth]) return INVALID_HANDLE;
+    if (launched == m) launched = NULL;
+    return modules_loaded--, free(m), 0;
+}
+int cuLaunchKernel(module *m, unsigned x, unsigned y, unsigned z, unsigned threads, unsigned threads_y, unsigned threads_z,
+                   unsigned shared, void *stream, void **parameters, void **extra) {
+    const int status = next_status;
+    if (status) return next_status = 0, status;
+    if (m->owner != stack[depth]) return INVALID_HANDLE;
+    if (x == 0 || x > INT32_MAX || y != 1 || z != 1 || threads == 0 || threads > 1024) return INVALID_VALUE;
+    if (threads_y != 1 || threads_z != 1 || shared || extra) return INVALID_VALUE;
+    for (int i = 0; i < m->count; i++) arguments[i] = m->sizes[i] == 4 ? *(uint32_t *)parameters[i] : *(uint64_t *)parameters[i];
+    return launched = m, grid = x, block = threads, launch_stream = stream, 0;
+}
+
+/* ---- Memory, streams and events. ---- */
+
+int cuMemAlloc_v2(void **out, size_t bytes) { return bytes && !posix_memalign(out, 512, bytes) ? 0 : INVALID_VALUE; }
+int cuMemFree_v2(void *address) { return free(address), 0; }
+int cuMemsetD8Async(void *to, unsigned char value, size_t bytes, void *stream) { return memset(to, value, bytes), 0; }
+int cuMemcpyHtoD_v2(void *to, const void *from, size_t bytes) { return memcpy(to, from, bytes), 0; }
+int cuMemcpyDtoH_v2(void *to, const void *from, size_t bytes) { return memcpy(to, from, bytes), 0; }
+int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t bytes, void *stream) { return memcpy(to, from, bytes), 0; }
+int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t bytes, void *stream) { return memcpy(to, from, bytes), 0; }
+int cuMemcpyDtoDAsync_v2(void *to, const void *from, size_t bytes, void *stream) { return memcpy(to, from, bytes), 0; }
+int cuStreamSynchronize(void *stream) { return 0; }
+int cuEventCreate(void **event, unsigned flags) { return *event = contexts, 0; }
+int cuEventDestroy_v2(void *event) { return 0; }
+int cuEventRecord(void *event, void *stream) { return 0; }
+int cuEventSynchronize(void *event) { return 0; }
+int cuEventElapsedTime_v2(float *milliseconds, void *start, void *end) { return *milliseconds = 1, 0; }
