@@ -116,8 +116,9 @@ __device__ inline u128 read_vector(const void *from) {
 }
 
 // write_vector
+// Marked as streaming, so that results do not push the input out of the cache.
 __device__ inline void write_vector(void *to, u128 v) {
-  asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};"
+  asm volatile("st.global.cs.v4.u32 [%0], {%1, %2, %3, %4};"
                :: "l"(to), "r"(v.word[0]), "r"(v.word[1]), "r"(v.word[2]), "r"(v.word[3]) : "memory");
 }
 

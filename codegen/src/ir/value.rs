@@ -85,6 +85,8 @@ pub(crate) enum Binary {
     Min,
     Max,
     Pow,
+    /// The power of an `F32` that is not negative, to about 16 bits.
+    RoughPow,
     Hypot,
     And,
     Or,

@@ -6,7 +6,7 @@ use super::mask::{self, Fill};
 use super::{Inputs, aligned_to, input_view, output_view, require_multiples};
 use crate::Error;
 use crate::dimension::Dimension;
-use crate::ir::{Binary, Builder, Type, Unary, Value, ViewHandle};
+use crate::ir::{Binary, Builder, Type, Unary, Value, ViewHandle, WARP};
 use crate::plan::Flat;
 
 struct Kernel {
@@ -35,9 +35,28 @@ pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Flat, fill: Fill, i
         require_multiples(b, run, [&numel]);
     }
     let body = if shape.tail { b.bind("body", &numel - &numel % i64::from(run)) } else { numel.clone() };
-    let first = b.bind("first", &b.block * per_block + &b.thread);
-    let threads = b.threads();
-    kernel.vectors(b, |b, u| b.bind("at", (&first + u * threads) * vector), &body);
+    b.comment("A warp takes a stretch of neighbouring vectors.");
+    let (lane, unroll) = (&b.thread % WARP, i64::from(shape.unroll));
+    let stretch = b.bind("stretch", (&b.block * per_block + (&b.thread - &lane) * unroll) * vector);
+    let locate = |b: &mut Builder, u: &SymInt| b.bind("at", &stretch + (&lane + u * WARP) * vector);
+    if in_place && shape.sector.is_none() {
+        let length = WARP * unroll * vector;
+        b.comment("Most stretches lie in one row and on one side of the edge.");
+        let (line, column) = b.split(["line", "column"], &stretch, &kernel.columns);
+        let (start, end) = kernel.kept_columns(b, &line);
+        let (start, end, past) = (b.bind("start", start), b.bind("end", end), &column + length);
+        let inside = past.le(&kernel.columns) & (&stretch + length).le(&body);
+        let fills = |b: &mut Builder| {
+            b.unrolled("u", shape.unroll, |b, u| {
+                let at = locate(b, &u);
+                b.store(out, &[at], shape.vector, fill.vector(shape.vector));
+            });
+        };
+        let mixed = |b: &mut Builder| b.when(column.lt(&start) | past.gt(&end), |b| kernel.vectors(b, locate, &body));
+        b.branch(b.test(&(inside & (past.le(&start) | column.ge(&end)))), fills, mixed);
+    } else {
+        kernel.vectors(b, locate, &body);
+    }
 
     if shape.tail {
         b.comment("The elements after the last whole vector.");
@@ -48,15 +67,20 @@ pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Flat, fill: Fill, i
 }
 
 impl Kernel {
+    /// The start and the end of what a line keeps.
+    fn kept_columns(&self, b: &mut Builder, line: &SymInt) -> (SymInt, SymInt) {
+        let (_, row) = b.split(["matrix", "row"], line, &self.rows);
+        let need = b.bind("need", &self.k + row * self.shape.slope);
+        mask::kept_range(&need, &self.shape.slope.into(), &self.columns)
+    }
+
     /// A bit for each of the `count` elements from `at`, set where it is kept.
     fn kept(&self, b: &mut Builder, at: &SymInt, count: u32) -> Value {
         let (bits, count) = (b.filled("bits", 1, Value::word(0)), i64::from(count));
         let first = b.divide("first_line", at, &self.columns);
         let last = b.divide("last_line", &(at + (count - 1)), &self.columns);
         b.range("line", [&first, &(last + 1), &1.into()], 1, |b, line| {
-            let (_, row) = b.split(["matrix", "row"], &line, &self.rows);
-            let need = b.bind("need", &self.k + row * self.shape.slope);
-            let (start, end) = mask::kept_range(&need, &self.shape.slope.into(), &self.columns);
+            let (start, end) = self.kept_columns(b, &line);
             let origin = b.bind("origin", &line * &self.columns - at);
             let [start, end] = [start, end].map(|column| (column + &origin).sym_max(0).sym_min(count));
             b.set(bits, 0, b.get(bits, 0).binary(Binary::Or, &mask::bit_range(b, &start, &end)));

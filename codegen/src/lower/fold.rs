@@ -132,7 +132,8 @@ impl<'a> Folder<'a> {
 
     fn compute(&self, b: &mut Builder, formula: &Formula, operands: &[Number]) -> Number {
         let dtype = self.types.accumulator;
-        let number = Scope { dtype, operands, count: &b.number(&self.count) }.compute(b, formula);
+        let rough = matches!(self.types.output, DType::Float16 | DType::BFloat16);
+        let number = Scope { dtype, operands, count: &b.number(&self.count), rough }.compute(b, formula);
         // Selecting one of the operands cannot leave the type.
         let selects =
             *formula == Formula::operand(0) || matches!(formula.as_operator(), Some(Operator::Min | Operator::Max));

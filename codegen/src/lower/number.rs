@@ -131,6 +131,8 @@ pub(super) struct Scope<'a> {
     pub dtype: DType,
     pub operands: &'a [Number],
     pub count: &'a Value,
+    /// Whether the result is rounded to 16 bits, which hides the error of the hardware's own powers.
+    pub rough: bool,
 }
 
 impl Scope<'_> {
@@ -146,6 +148,11 @@ impl Scope<'_> {
             Node::Parameter => Number::real(Value::new(Type::F64, Kind::Parameter).convert(ty)),
             Node::Count => Number::real(self.count.convert(ty)),
             Node::Unary(function, a) => Number::real(self.function(b, *function, a)),
+            Node::Binary(Operator::Pow, base, exponent)
+                if self.rough && ty == Type::F32 && is_tame_power(base, exponent) =>
+            {
+                Number::real(self.compute(b, base).re.binary(Binary::RoughPow, &self.compute(b, exponent).re))
+            }
             Node::Binary(operator, left, right) => {
                 let (left, right) = (self.compute(b, left), self.compute(b, right));
                 operate(b, *operator, &left, &right)
@@ -177,6 +184,12 @@ impl Scope<'_> {
             (Function::Log, _) => a.re.unary(Unary::Log),
         }
     }
+}
+
+/// Whether a power is `exp2(exponent * log2(base))` at every base, 0 and infinity included, and not much less exact.
+fn is_tame_power(base: &Formula, exponent: &Formula) -> bool {
+    let moderate = |bits: u64| (0.125..=16.0).contains(&f64::from_bits(bits).abs());
+    matches!((&*base.0, &*exponent.0), (Node::Unary(Function::Abs, _), Node::Constant(bits)) if moderate(*bits))
 }
 
 fn operate(b: &mut Builder, operator: Operator, left: &Number, right: &Number) -> Number {

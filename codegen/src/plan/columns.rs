@@ -45,7 +45,12 @@ pub(super) fn decide(reduce: &Reduce, planner: &mut Planner) -> Result<Decision,
     let line = inner.size.floor_div(i64::from(vector));
     let total = dimension::numel(&kept[..last]) * &line;
     let access = i64::from(vector) * input.size();
-    let in_flight = if access > 4 { policy.vector_loads } else { policy.scalar_loads };
+    let in_flight = match access {
+        ..=4 => policy.scalar_loads,
+        // Such a vector's accumulators leave registers for half the loads.
+        _ if vector == policy.registers => (policy.vector_loads / 2).max(2),
+        _ => policy.vector_loads,
+    };
     let few = planner.choose("a thread for each result", Benefit::Large, [rows.le(policy.few_rows)]);
     let slots = if few {
         (accumulators / vector).clamp(1, in_flight / 2)
@@ -77,7 +82,9 @@ pub(super) fn decide(reduce: &Reduce, planner: &mut Planner) -> Result<Decision,
     };
     let tiles = planner.define("tiles", total.ceil_div(&lanes * i64::from(slots)))?;
     let bytes = &lanes * i64::from(slots * vector * reduce.accumulator_bytes());
-    let (splits, workspace) = planner.splits(wanted, (&tiles, &bytes), policy.blocks_per_multiprocessor)?;
+    let wave = planner.policy.multiprocessors * policy.blocks_per_multiprocessor;
+    let blocks = (tiles.gt(wave / 2) & tiles.le(wave * 2)).select(wave * policy.waves, wave);
+    let (splits, workspace) = planner.splits(wanted, (&tiles, &bytes), blocks)?;
 
     let mut inputs = Inputs::default().dimensions("kept", &kept, last).dimensions("reduced", &reduced, reduced.len());
     inputs = if last > 0 { inputs.divisor("line", &line) } else { inputs.index("line", &line) };

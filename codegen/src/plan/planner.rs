@@ -166,14 +166,14 @@ impl<'a> Planner<'a> {
         self.define("loads", total.floor_div(resident).sym_min(most).sym_max(i64::from(least)))
     }
 
-    /// How many blocks share each of `tiles`, and the workspace that needs if each leaves `bytes` there.
+    /// How many of at most `blocks` share each of `tiles`, and the workspace they need if each leaves `bytes` there.
     pub fn splits(
         &mut self,
         wanted: SymInt,
         (tiles, bytes): (&SymInt, &SymInt),
-        blocks_per_multiprocessor: i64,
+        blocks: SymInt,
     ) -> Result<(SymInt, SymInt), Error> {
-        let blocks = (self.policy.multiprocessors * blocks_per_multiprocessor).min(MAX_SPLITS);
+        let blocks = blocks.sym_min(MAX_SPLITS);
         let room = self.define("room", SymInt::from(PARTIAL_BYTES).floor_div(bytes).sym_min(blocks))?;
         let splits = self.define("splits", wanted.sym_min(room.floor_div(tiles)).sym_max(1))?;
         let workspace = splits.gt(1).select(tiles * &splits * bytes + WORKSPACE_COUNTER_BYTES as i64, 0);

@@ -21,6 +21,7 @@ pub struct Policy {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct TrianglePolicy {
+    /// The vectors that a thread takes if it reads them, and if it only writes.
     pub copy_unroll: u32,
     pub in_place_unroll: u32,
     pub scalar_unroll: u32,
@@ -28,6 +29,8 @@ pub(crate) struct TrianglePolicy {
     /// that it is faster to read and write the whole sector.
     pub sector_row_bytes: i64,
     pub sector_bytes: u32,
+    /// In rows longer than this, few sectors are read, and a thread takes two to have enough in flight.
+    pub sector_pair_bytes: i64,
     /// A tile's edge for elements of up to 4 bytes; wider ones take half of it.
     pub tile_edge: u32,
     /// The least sizes worth a tile: of the input's innermost dimension, and of the output's.
@@ -38,6 +41,8 @@ pub(crate) struct TrianglePolicy {
 pub(crate) struct RowPolicy {
     pub unroll: u32,
     pub scalar_unroll: u32,
+    /// The threads that it takes to read a whole cache line at once.
+    pub least_lanes: i64,
     /// The loads that a thread makes when the input is large: enough to pay for its setup, and few enough that many
     /// blocks even out the multiprocessors' loads.
     pub loads: i64,
@@ -57,7 +62,10 @@ pub(crate) struct ColumnPolicy {
     pub tile_bytes: i64,
     /// As for rows.
     pub loads: i64,
+    /// The blocks that run at once. Few tiles are split to fill one such wave, which keeps the partial results few;
+    /// many are split into up to `waves`, so that the last wave is a small part of the whole.
     pub blocks_per_multiprocessor: i64,
+    pub waves: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -88,15 +96,16 @@ impl Policy {
             narrow_limit: Width::W32.limit(),
             peel_bytes: 64,
             triangle: TrianglePolicy {
-                copy_unroll: 2,
+                copy_unroll: 1,
                 in_place_unroll: 4,
                 scalar_unroll: 8,
                 sector_row_bytes: 2048,
                 sector_bytes: 32,
+                sector_pair_bytes: 128,
                 tile_edge: 64,
                 tile_sizes: [8, 32],
             },
-            rows: RowPolicy { unroll: 4, scalar_unroll: 8, loads: 32, blocks_per_multiprocessor: 32 },
+            rows: RowPolicy { unroll: 4, scalar_unroll: 8, loads: 32, blocks_per_multiprocessor: 62, least_lanes: 8 },
             columns: ColumnPolicy {
                 vector_loads: 8,
                 scalar_loads: 16,
@@ -104,9 +113,10 @@ impl Policy {
                 few_rows: 4,
                 tile_bytes: 256,
                 loads: 32,
-                blocks_per_multiprocessor: 8,
+                blocks_per_multiprocessor: 4,
+                waves: 8,
             },
-            staged: StagedPolicy { unroll: 4, aligned_bytes: 64, unaligned_bytes: 512 },
+            staged: StagedPolicy { unroll: 4, aligned_bytes: 64, unaligned_bytes: 1024 },
         }
     }
 
@@ -125,8 +135,15 @@ impl Policy {
             threads: 64,
             narrow_limit: 2000,
             peel_bytes: 24,
-            triangle: TrianglePolicy { sector_row_bytes: 48, tile_edge: 32, tile_sizes: [2, 4], ..real.triangle },
-            rows: RowPolicy { unroll: 2, scalar_unroll: 2, loads: 4, blocks_per_multiprocessor: 4 },
+            triangle: TrianglePolicy {
+                copy_unroll: 2,
+                sector_row_bytes: 48,
+                sector_pair_bytes: 16,
+                tile_edge: 32,
+                tile_sizes: [2, 4],
+                ..real.triangle
+            },
+            rows: RowPolicy { unroll: 2, scalar_unroll: 2, loads: 4, blocks_per_multiprocessor: 4, ..real.rows },
             columns: ColumnPolicy {
                 vector_loads: 2,
                 scalar_loads: 4,

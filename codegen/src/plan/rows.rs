@@ -37,14 +37,15 @@ pub(super) fn decide(reduce: &Reduce, planner: &mut Planner) -> Result<Decision,
     let sharers = planner.define("sharers", (&runs * &vectors).ceil_div(&loads))?;
     // The threads that take a run in one step. Peeling needs a thread for each element of a head or a tail.
     let least = if rows.peel { i64::from(rows.vector) } else { 1 };
-    let span = planner.define("span", vectors.ceil_div(unroll).sym_max(least))?;
+    let line = if rows.vector == wide { vectors.floor_div(2).sym_min(policy.least_lanes) } else { 1.into() };
+    let span = planner.define("span", vectors.ceil_div(unroll).sym_max(line).sym_max(least))?;
     let wanted = planner.define("wanted", span.sym_min(WARP).sym_max(&sharers))?;
     let group = planner.power_of_two("group", &wanted, threads)?;
     let per_block = planner.define("per_block", SymInt::from(threads).floor_div(&group))?;
     let tiles = planner.define("tiles", results.ceil_div(&per_block))?;
+    let blocks = planner.policy.multiprocessors * policy.blocks_per_multiprocessor;
     let bytes = i64::from(reduce.accumulator_bytes()).into();
-    let (splits, workspace) =
-        planner.splits(sharers.ceil_div(threads), (&tiles, &bytes), policy.blocks_per_multiprocessor)?;
+    let (splits, workspace) = planner.splits(sharers.ceil_div(threads), (&tiles, &bytes), blocks.into())?;
 
     let phase = if rows.peel { input.misalignment(wide) } else { 0.into() };
     let mut inputs = Inputs::default().dimensions("kept", &kept, kept.len()).dimensions("reduced", &reduced, last);

@@ -93,13 +93,24 @@ impl Triangle {
 
     fn flat(&self, planner: &mut Planner, slope: i64) -> Decision {
         let (policy, output) = (&planner.policy.triangle, &self.origin.output);
-        let (vector, unroll) = (output.vector(), self.vector_unroll(planner));
+        let vector = output.vector();
         let (rows, columns) = (&self.dimensions[1].size, &self.dimensions[2].size);
-        let short = (columns * output.size()).le(policy.sector_row_bytes);
+        let row_bytes = columns * output.size();
+        let short = row_bytes.le(policy.sector_row_bytes);
         // A mask has a bit for each element of a sector.
         let sector = (policy.sector_bytes / output.size() as u32).min(u32::BITS);
         let sector =
             (self.in_place && planner.choose("whole sectors written", Benefit::Large, [short])).then_some(sector);
+        let unroll = match sector {
+            Some(_) => {
+                1 + u32::from(planner.choose(
+                    "two sectors a thread",
+                    Benefit::Slight,
+                    [row_bytes.gt(policy.sector_pair_bytes)],
+                ))
+            }
+            None => self.vector_unroll(planner),
+        };
         let numel = dimension::numel(&self.dimensions);
         let tail = !planner.knows(&(&numel % i64::from(sector.unwrap_or(vector))).sym_eq(0));
         let blocks = numel.ceil_div(planner.threads() * i64::from(vector * unroll));
