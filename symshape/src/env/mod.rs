@@ -307,7 +307,7 @@ impl ShapeEnv {
         Ok(Cow::Owned(facts))
     }
 
-    fn at_hints(&self) -> Evaluator<impl Fn(&Node) -> Option<Int>> {
+    fn at_hints(&self) -> Evaluator<'_, impl Fn(&Node) -> Option<Int>> {
         Evaluator::new(|symbol: &Node| self.facts.hints.get(symbol).cloned())
     }
 
@@ -363,6 +363,11 @@ impl ShapeEnv {
     /// The cheapest expression found that equals `x` wherever the facts hold.
     pub fn simplify(&self, x: &SymInt) -> Expr {
         x.to_expr()
+    }
+
+    /// The cheapest.
+    pub fn simplify_expr(&self, expr: &Expr) -> Result<Expr> {
+        Ok(self.term(expr)?.to_expr())
     }
 
     /// The cheapest condition found that equals `condition` wherever the facts hold.

@@ -3,6 +3,7 @@
 mod axes;
 mod density;
 mod reach;
+mod reshape;
 mod views;
 
 pub use axes::{Axis, merge_axes, sort_axes};

@@ -80,10 +80,6 @@ impl Bounds {
         Self::between(Some(lo), None)
     }
 
-    pub fn at_most(hi: Int) -> Self {
-        Self::between(None, Some(hi))
-    }
-
     pub fn exactly(value: Int) -> Self {
         Self { lo: Some(value.clone()), hi: Some(value.clone()), modulus: Int::ZERO, residue: value }
     }

@@ -16,6 +16,7 @@ mod order;
 mod query;
 mod rewrite;
 mod search;
+mod solver;
 
 pub(crate) use facts::Facts;
 pub(crate) use query::{Effort, Outcome, Query};

@@ -3,7 +3,7 @@
 use petgraph::unionfind::UnionFind;
 
 use super::search::Search;
-use super::{Facts, Model, Rewriter};
+use super::{Facts, Model, Rewriter, solver};
 use crate::term::{Cond, Evaluator, Node, NodeMap, Shape, symbols_of};
 
 /// The steps that each tier may take.
@@ -74,11 +74,17 @@ impl<'a> Query<'a> {
 
     fn satisfy_all(&mut self, conditions: &[Cond], start: &Model) -> Outcome {
         let size: usize = conditions.iter().map(|condition| condition.size().min(1 << 16)).sum();
-        let search = |budget| Search::new(self.facts, conditions, start.clone(), budget).run();
-        if let Some(model) = search(self.effort.first_search + 8 * size) {
+        let facts = self.facts;
+        if let Some(model) = Search::new(facts, conditions, start.clone(), self.effort.first_search + 4 * size).run() {
             return Outcome::Found(model);
         }
-        search(self.effort.last_search).map_or(Outcome::Unknown, Outcome::Found)
+        match solver::solve(&mut self.rewriter, conditions, start, self.effort.solver + 64 * size) {
+            Outcome::Unknown if self.effort.last_search > 0 => {
+                let search = || Search::new(facts, conditions, start.clone(), self.effort.last_search);
+                search().enumerate().or_else(|| search().run().map(Outcome::Found)).unwrap_or(Outcome::Unknown)
+            }
+            outcome => outcome,
+        }
     }
 
     fn is_refuted_by_order(&mut self, goal: &Cond, steps: &mut usize) -> bool {

@@ -1,6 +1,6 @@
 //! The refuting tier: looks for a point that satisfies some conditions, by moving one symbol at a time.
 
-use super::Facts;
+use super::{Facts, Outcome};
 use crate::number::Int;
 use crate::term::{Cond, Evaluator, Kind, Node, NodeMap, Poly, Type, symbols_of};
 
@@ -53,6 +53,36 @@ impl<'a> Search<'a> {
             self.budget -= 1;
             self.repair(&conditions[target], &mut broken)?;
         }
+    }
+
+    /// Tries every point, if the symbols' ranges are small enough for that.
+    pub fn enumerate(mut self) -> Option<Outcome> {
+        let symbols = symbols_of(self.conditions.iter().filter_map(Cond::node));
+        let ranges = symbols.iter().map(|symbol| {
+            let range = self.facts.range(symbol);
+            let count = (range.hi.as_ref()? - range.lo.as_ref()? + 1).to_i64()?;
+            Some((symbol, range.lo.clone()?, count)).filter(|_| !self.facts.definitions.contains_key(symbol))
+        });
+        let ranges: Vec<_> = ranges.collect::<Option<_>>()?;
+        let points = ranges.iter().try_fold(1i64, |points, range| points.checked_mul(range.2))?;
+        self.budget *= 4;
+        for point in (points < self.budget as i64).then_some(0..points)? {
+            let mut rest = point;
+            for (symbol, least, count) in &ranges {
+                self.model.insert((*symbol).clone(), least + rest % count);
+                rest /= count;
+            }
+            let conditions = self.conditions;
+            let broken = self.evaluate(|evaluator| {
+                conditions.iter().map(|c| evaluator.condition(c)).find(|truth| *truth != Some(true))
+            });
+            match broken {
+                None => return Some(Outcome::Found(self.model)),
+                Some(Some(_)) if self.budget > 0 => {}
+                Some(_) => return None,
+            }
+        }
+        Some(Outcome::Impossible)
     }
 
     /// A fixed sequence that looks random, so that answers repeat.

@@ -131,10 +131,6 @@ impl Arena {
         if parts.len() <= 1 { parts.pop().unwrap_or(Cond::TRUE) } else { Cond::of(self.intern(Kind::All(parts))) }
     }
 
-    pub fn any(&self, conditions: impl IntoIterator<Item = Cond>) -> Cond {
-        !self.all(conditions.into_iter().map(Not::not))
-    }
-
     pub fn and(&self, a: &Cond, b: &Cond) -> Cond {
         match (a, b) {
             (kept, other) | (other, kept) if other.is_true() || kept == other => kept.clone(),

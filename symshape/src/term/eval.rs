@@ -5,16 +5,18 @@ use crate::limits::MAX_BITS;
 use crate::number::Int;
 
 /// Evaluates terms, each shared node once. A value is `None` if it needs a symbol that has none, or is too large.
-pub(crate) struct Evaluator<F> {
+pub(crate) struct Evaluator<'a, F> {
     symbol: F,
+    /// Values that atoms are taken to have, whatever their operands are.
+    pub pinned: Option<&'a NodeMap<Int>>,
     memo: NodeMap<Option<Int>>,
     /// The number of nodes evaluated, for callers that keep a budget.
     pub steps: usize,
 }
 
-impl<F: Fn(&Node) -> Option<Int>> Evaluator<F> {
+impl<F: Fn(&Node) -> Option<Int>> Evaluator<'_, F> {
     pub fn new(symbol: F) -> Self {
-        Self { symbol, memo: NodeMap::default(), steps: 0 }
+        Self { symbol, pinned: None, memo: NodeMap::default(), steps: 0 }
     }
 
     pub fn int(&mut self, p: &Poly) -> Option<Int> {
@@ -45,6 +47,9 @@ impl<F: Fn(&Node) -> Option<Int>> Evaluator<F> {
         self.steps += 1;
         if node.is_symbol() {
             return (self.symbol)(node);
+        }
+        if let Some(value) = self.pinned.and_then(|pinned| pinned.get(node)) {
+            return Some(value.clone());
         }
         // Recomputing a small node is quicker than looking it up.
         if node.size() <= 16 {

@@ -170,10 +170,6 @@ impl Poly {
         self.atoms().fold(0, |size, atom| size.saturating_add(atom.size() + 1))
     }
 
-    pub fn mask(&self) -> u64 {
-        self.atoms().fold(0, |mask, atom| mask | atom.mask())
-    }
-
     /// The number of bits in the largest coefficient or the constant.
     pub fn bits(&self) -> u64 {
         self.terms.iter().fold(self.constant.bits(), |bits, (_, coefficient)| bits.max(coefficient.bits()))

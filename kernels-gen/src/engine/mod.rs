@@ -1,0 +1,96 @@
+//! The requests that the engine answers alone: `prove`, `simplify`, `eval`, `layout` and `view`.
+
+mod report;
+mod request;
+
+use miette::{Result, bail, miette};
+pub use report::prove;
+use request::{Request, expression, json_of};
+use serde_json::{Map, Value};
+use symshape::{Layout, Point, ShapeEnv, SymBool, SymInt, Verdict};
+
+type Answer = Map<String, Value>;
+
+/// The answer to a request of the batch protocol, or `None` if its kind is not one of the engine's.
+pub fn answer(kind: &str, request: &Value) -> Option<Result<Answer>> {
+    let serve = match kind {
+        "prove" => verdict,
+        "simplify" => simplify,
+        "eval" => eval,
+        "layout" => layout,
+        "view" => view,
+        _ => return None,
+    };
+    Some(serve(Request(request)))
+}
+
+fn fields<const N: usize>(fields: [(&str, Value); N]) -> Answer {
+    fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+}
+
+fn verdict(request: Request) -> Result<Answer> {
+    let mut env = request.env()?;
+    let claim = env.parse_bool(&request.text("claim")?)?;
+    let verdict = env.prove(&claim)?;
+    let mut answer = fields([("verdict", verdict.name().into())]);
+    let json = |point: &Point| point.iter().map(|(name, value)| (name, json_of(value))).collect();
+    match &verdict {
+        Verdict::Depends { holds_at, fails_at } => {
+            answer.extend(fields([("holds_at", json(holds_at)), ("fails_at", json(fails_at))]));
+        }
+        Verdict::Unknown(reason) => answer.extend(fields([("reason", reason.to_string().into())])),
+        Verdict::True | Verdict::False => {}
+    }
+    Ok(answer)
+}
+
+fn simplify(request: Request) -> Result<Answer> {
+    let mut env = request.env()?;
+    let expr = env.parse(&request.text("expr")?)?;
+    Ok(fields([("expr", env.simplify_expr(&expr)?.to_string().into())]))
+}
+
+fn eval(request: Request) -> Result<Answer> {
+    let expr = ShapeEnv::new().parse(&request.text("expr")?)?;
+    Ok(fields([("value", json_of(&request.values()?.evaluate(&expr)?))]))
+}
+
+/// The request's layout, in an environment whose domain is that layout's.
+fn given_layout(request: Request) -> Result<(ShapeEnv, Layout)> {
+    let mut env = request.env()?;
+    let layout = Layout::new(request.terms(&mut env, "sizes")?, request.terms(&mut env, "strides")?)?;
+    env.assume(&SymBool::all(layout.sizes().iter().map(|size| size.ge(0))))?;
+    env.assume(&SymBool::all(layout.strides().iter().map(SymInt::definedness)))?;
+    Ok((env, layout))
+}
+
+fn layout(request: Request) -> Result<Answer> {
+    let (env, layout) = given_layout(request)?;
+    let layout = layout.reduced(&env);
+    let verdict = |property: SymBool| env.prove(&property).map(|verdict| Value::from(verdict.name()));
+    Ok(fields([
+        ("contiguous", verdict(layout.is_contiguous())?),
+        ("channels_last", verdict(layout.is_channels_last())?),
+        ("channels_last_3d", verdict(layout.is_channels_last_3d())?),
+        ("non_overlapping_and_dense", verdict(layout.is_non_overlapping_and_dense())?),
+    ]))
+}
+
+fn view(request: Request) -> Result<Answer> {
+    let (mut env, layout) = given_layout(request)?;
+    let shape = request.terms(&mut env, "shape")?;
+    env.assume(&SymBool::all(shape.iter().map(SymInt::definedness)))?;
+    env.example()?;
+    // The protocol has no run-time asserts: what the library would assert must be proved.
+    let mut asserting = env.fork();
+    let view = layout.view(&mut asserting, &shape)?;
+    for assert in asserting.asserts() {
+        match env.prove(assert.condition())? {
+            Verdict::True => {}
+            Verdict::Depends { fails_at, .. } => bail!("the view as {shape:?} needs `{assert}`, which fails at {fails_at}"),
+            _ => return Err(miette!("the view as {shape:?} needs `{assert}`, which could not be shown to hold")),
+        }
+    }
+    let json = |terms: &[SymInt]| terms.iter().map(|term| expression(&env.simplify(term))).collect();
+    Ok(fields([("sizes", json(view.sizes())), ("strides", json(view.strides()))]))
+}
