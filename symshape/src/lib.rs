@@ -38,6 +38,7 @@ pub mod limits;
 mod number;
 mod program;
 mod prover;
+mod simplify;
 mod sym;
 mod syntax;
 mod term;

@@ -3,6 +3,7 @@
 mod explore;
 mod guards;
 mod point;
+mod simplify;
 mod verdict;
 
 use std::borrow::Cow;
@@ -347,32 +348,6 @@ impl ShapeEnv {
         let Bounds { modulus, residue, .. } = self.known_bounds(x);
         let zeros = modulus.gcd(&residue).big().trailing_zeros().unwrap_or(u64::MAX);
         1 << zeros.min(limit.max(1).ilog2().into())
-    }
-
-    /// The term with equalities substituted and with what the facts settle folded away.
-    pub fn reduce(&self, x: &SymInt) -> SymInt {
-        match (x.0.open(self.arena()), self.facts_where(&x.0.defined())) {
-            (Ok(value), Ok(facts)) if x.as_i64().is_none() => {
-                let defined = Rewriter::new(&self.facts).condition(&x.0.defined());
-                SymInt(crate::sym::Handle::new(self.arena(), Rewriter::new(&facts).int(&value), defined))
-            }
-            _ => x.clone(),
-        }
-    }
-
-    /// The cheapest expression found that equals `x` wherever the facts hold.
-    pub fn simplify(&self, x: &SymInt) -> Expr {
-        x.to_expr()
-    }
-
-    /// The cheapest.
-    pub fn simplify_expr(&self, expr: &Expr) -> Result<Expr> {
-        Ok(self.term(expr)?.to_expr())
-    }
-
-    /// The cheapest condition found that equals `condition` wherever the facts hold.
-    pub fn simplify_bool(&self, condition: &SymBool) -> Expr {
-        condition.to_expr()
     }
 
     fn scalar(symbol: &Node, value: &Int) -> Scalar {

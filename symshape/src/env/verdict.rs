@@ -156,6 +156,10 @@ impl ShapeEnv {
         }
     }
 
+    pub(super) fn shows_either(&self, claim: &SymBool) -> Option<bool> {
+        self.shows(claim, &[true, false], Effort::MODERATE)
+    }
+
     /// The first of `outcomes` that the claim is shown to have everywhere.
     pub(super) fn shows(&self, claim: &SymBool, outcomes: &[bool], effort: Effort) -> Option<bool> {
         let (stated, facts) = (self.open(claim).ok()?, self.facts_where(&claim.0.defined()).ok()?);

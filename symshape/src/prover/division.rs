@@ -51,7 +51,7 @@ impl Rewriter<'_> {
         if a.leads_negative() {
             return Some(-&self.div(&((b - a) - 1), b));
         }
-        self.div_of_div(a, b).or_else(|| self.digits(a, b).map(|digits| self.div(&digits.high, &digits.cofactor)))
+        self.div_by_structure(a, b)
     }
 
     fn div_by_term(&mut self, a: &Poly, b: &Poly) -> Option<Poly> {
@@ -67,10 +67,24 @@ impl Rewriter<'_> {
         if let Some(quotient) = self.small_quotient(a, b) {
             return Some(quotient.into());
         }
-        self.div_of_div(a, b).or_else(|| self.digits(a, b).map(|digits| self.div(&digits.high, &digits.cofactor)))
+        self.div_by_structure(a, b)
     }
 
-    /// `(x // d + rest) // b == (x + d * rest) // (d * b)` for positive `b` and non-zero `d`.
+    fn div_by_structure(&mut self, a: &Poly, b: &Poly) -> Option<Poly> {
+    (self.div_of_div(a, b))
+        .or_else(|| self.div_of_rem(a, b))
+        .or_else(|| self.digits(a, b).map(|digits| self.div(&digits.high, &digits.cofactor)))
+}
+
+/// `x % (b * c) // b == x // b % c` for positive `b` and `c`.
+fn div_of_rem(&mut self, a: &Poly, b: &Poly) -> Option<Poly> {
+    let Kind::Mod(x, d) = a.as_atom()?.kind() else { return None };
+    let c = d.exact_div(b).filter(|c| self.bounds(b).ge(1) && self.bounds(c).ge(1))?;
+    let quotient = self.div(x, b);
+    Some(self.rem(&quotient, &c))
+}
+
+/// `(x // d + rest) // b == (x + d * rest) // (d * b)` for positive `b` and non-zero `d`.
     fn div_of_div(&mut self, a: &Poly, b: &Poly) -> Option<Poly> {
         let mut inner = a.terms().iter().filter_map(|(monomial, k)| match monomial.as_atom()?.kind() {
             Kind::Div(x, d) => Some((monomial, k, x, d)),

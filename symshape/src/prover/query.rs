@@ -56,7 +56,7 @@ impl<'a> Query<'a> {
 
     /// Looks for a point of the domain.
     pub fn domain_point(&mut self) -> Outcome {
-        self.satisfy_all(&self.facts.learned, &Model::default())
+        self.satisfy_all(&self.facts.learned, 0, &Model::default())
     }
 
     /// Looks for a point where a rewritten goal holds, moving only the symbols connected to it from `start`.
@@ -69,16 +69,16 @@ impl<'a> Query<'a> {
         }
         let mut conditions = goal.conjuncts().to_vec();
         conditions.extend(self.connected_facts(goal));
-        self.satisfy_all(&conditions, start)
+        self.satisfy_all(&conditions, goal.conjuncts().len(), start)
     }
 
-    fn satisfy_all(&mut self, conditions: &[Cond], start: &Model) -> Outcome {
+    fn satisfy_all(&mut self, conditions: &[Cond], goals: usize, start: &Model) -> Outcome {
         let size: usize = conditions.iter().map(|condition| condition.size().min(1 << 16)).sum();
         let facts = self.facts;
         if let Some(model) = Search::new(facts, conditions, start.clone(), self.effort.first_search + 4 * size).run() {
             return Outcome::Found(model);
         }
-        match solver::solve(&mut self.rewriter, conditions, start, self.effort.solver + 64 * size) {
+        match solver::solve(&mut self.rewriter, conditions, goals, start, self.effort.solver + 64 * size) {
             Outcome::Unknown if self.effort.last_search > 0 => {
                 let search = || Search::new(facts, conditions, start.clone(), self.effort.last_search);
                 search().enumerate().or_else(|| search().run().map(Outcome::Found)).unwrap_or(Outcome::Unknown)

@@ -36,6 +36,11 @@ impl<'a> Rewriter<'a> {
         Self { order_steps: 4, ..Self::new(facts) }
     }
 
+    /// A rewriter that looks harder, for when its result is the answer.
+    pub fn thorough(facts: &'a Facts) -> Self {
+        Self { order_steps: 32, ..Self::new(facts) }
+    }
+
     /// Runs `f` one level deeper, unless a limit has been reached.
     pub(super) fn nested<T>(&mut self, f: impl FnOnce(&mut Self) -> T) -> Option<T> {
         if self.nesting >= MAX_NESTING || self.steps >= MAX_STEPS {
@@ -107,10 +112,7 @@ impl<'a> Rewriter<'a> {
     }
 
     fn select(&mut self, condition: &Cond, a: &Poly, b: &Poly) -> Poly {
-        let mut condition = self.condition(condition);
-        if let Shape::NonNegative(p) = condition.shape() {
-            condition = self.order(&p).map_or(condition, Cond::from);
-        }
+        let condition = self.settle(condition);
         match condition.as_constant() {
             Some(first) => self.int(if first { a } else { b }),
             None => {
@@ -138,6 +140,18 @@ impl<'a> Rewriter<'a> {
             new
         });
         new.is(!condition.is_negated())
+    }
+
+    /// As [`Self::condition`], and then decides the outermost inequalities by [`Self::order`].
+    pub fn settle(&mut self, condition: &Cond) -> Cond {
+        let condition = self.condition(condition);
+        let mut literal = |part: &Cond| match part.shape() {
+            Shape::NonNegative(p) => self.order(&p).map_or_else(|| part.clone(), Cond::from),
+            _ => part.clone(),
+        };
+        let is_any = condition.is_negated() && (!&condition).conjuncts().len() > 1;
+        let parts: Vec<_> = condition.is(!is_any).conjuncts().iter().map(&mut literal).collect();
+        self.arena.all(parts).is(!is_any)
     }
 
     fn rebuild_condition(&mut self, node: &Node) -> Cond {

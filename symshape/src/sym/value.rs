@@ -43,6 +43,10 @@ impl SymValue {
         self.bits().0.error()
     }
 
+    pub(crate) fn arena(&self) -> Option<crate::term::Arena> {
+        self.bits().0.arena().cloned()
+    }
+
     /// Where this has a value.
     pub fn definedness(&self) -> SymBool {
         self.bits().definedness()

@@ -221,6 +221,16 @@ impl Expr {
         })
     }
 
+    /// Whether the outermost operator can raise an error for some integer operands.
+    pub(crate) fn may_raise(&self) -> bool {
+        use BinaryOp::*;
+        match self {
+            Self::Binary(FloorDiv | Mod, _, divisor) => !matches!(**divisor, Self::Int(value) if value != 0),
+            Self::Binary(op, ..) => !op.is_comparison() && !matches!(op, Add | Sub | Mul | Min | Max | And | Or),
+            _ => matches!(self, Self::Call(..) | Self::Chain(..) | Self::Dense(_) | Self::Invalid(_)),
+        }
+    }
+
     /// The number of operators and calls.
     pub fn operator_count(&self) -> usize {
         let own = |expr: &Self| match expr {

@@ -19,6 +19,14 @@ pub(super) fn function_name(op: BinaryOp) -> &'static str {
     }
 }
 
+impl BinaryOp {
+    /// The operator that is printed as `spelling`, among the infix ones, `min` and `max`.
+    pub(crate) fn from_spelling(spelling: &str) -> Option<Self> {
+        let infix = INFIX.iter().find(|entry| entry.0 == spelling).map(|entry| entry.1);
+        infix.or_else(|| [Self::Min, Self::Max].into_iter().find(|op| function_name(*op) == spelling))
+    }
+}
+
 fn level(expr: &Expr) -> Level {
     let of = |op| infix(op).map_or(Level::Atom, |(_, level, _)| level);
     match expr {

@@ -67,8 +67,12 @@ pub(crate) trait Emit {
         if *coefficient == -1 { self.negate(product) } else { product }
     }
 
-    /// What is added comes first, then what is subtracted, then the constant.
     fn spell_int(&mut self, p: &Poly) -> Self::Value {
+        self.spell_sum(p)
+    }
+
+    /// What is added comes first, then what is subtracted, then the constant.
+    fn spell_sum(&mut self, p: &Poly) -> Self::Value {
         let mut terms: Vec<_> = p.terms().iter().collect();
         terms.sort_by(|(a, x), (b, y)| (x.is_negative().cmp(&y.is_negative())).then_with(|| term_order(a, b)));
         let (added, subtracted) = terms.split_at(terms.partition_point(|(_, coefficient)| coefficient.is_positive()));
@@ -160,6 +164,13 @@ impl ToExpr {
         Self::within_limit(condition.size(), || Self.spell_condition(condition))
     }
 
+    /// Parts that cannot raise go first, and then shallow ones, so that a test of a divisor precedes the division.
+    pub fn in_safe_order(parts: &[Cond]) -> impl Iterator<Item = &Cond> {
+        let mut parts: Vec<_> = parts.iter().collect();
+        parts.sort_by_cached_key(|part| part.node().map(|node| (may_raise(node), node.depth(), node.size())));
+        parts.into_iter()
+    }
+
     pub fn typed(ty: Type, p: &Poly) -> Expr {
         match (p.as_constant(), p.as_atom().map(Node::kind)) {
             (Some(value), _) => ty.decode(value).into(),
@@ -221,11 +232,8 @@ impl Emit for ToExpr {
         self.spell_atom(atom)
     }
 
-    /// Parts that cannot raise go first, and then shallow ones, so that a test of a divisor precedes the division.
     fn connective(&mut self, op: BinaryOp, parts: &[Cond]) -> Expr {
-        let mut parts: Vec<_> = parts.iter().collect();
-        parts.sort_by_cached_key(|part| part.node().map(|node| (may_raise(node), node.depth(), node.size())));
-        let parts = parts.into_iter().map(|part| self.spell_condition(part)).collect();
+        let parts = Self::in_safe_order(parts).map(|part| self.spell_condition(part)).collect();
         self.join(op, parts).unwrap_or(Expr::Bool(op == BinaryOp::And))
     }
 }

@@ -7,19 +7,21 @@ use crate::number::Int;
 /// Evaluates terms, each shared node once. A value is `None` if it needs a symbol that has none, or is too large.
 pub(crate) struct Evaluator<'a, F> {
     symbol: F,
-    /// Values that atoms are taken to have, whatever their operands are.
-    pub pinned: Option<&'a NodeMap<Int>>,
+    pinned: Option<&'a NodeMap<Int>>,
     memo: NodeMap<Option<Int>>,
     /// The number of nodes evaluated, for callers that keep a budget.
     pub steps: usize,
 }
 
-impl<F: Fn(&Node) -> Option<Int>> Evaluator<'_, F> {
+impl<'a, F: Fn(&Node) -> Option<Int>> Evaluator<'a, F> {
     pub fn new(symbol: F) -> Self {
         Self { symbol, pinned: None, memo: NodeMap::default(), steps: 0 }
     }
 
-    pub fn int(&mut self, p: &Poly) -> Option<Int> {
+    /// Takes these atoms to have these values, whatever their operands are.
+pub fn pinning(self, atoms: &'a NodeMap<Int>) -> Self { Self { pinned: Some(atoms), ..self } }
+
+pub fn int(&mut self, p: &Poly) -> Option<Int> {
         let mut sum = p.constant.clone();
         for (monomial, coefficient) in p.terms() {
             let mut product = coefficient.clone();

@@ -16,7 +16,7 @@ use state::{Clause, State};
 
 use super::{Facts, Model, Outcome, Rewriter};
 use crate::number::Int;
-use crate::term::{Arena, Cond, Evaluator, Monomial, Node, NodeMap, Poly};
+use crate::term::{Arena, Cond, Evaluator, Kind, Monomial, Node, NodeMap, Poly};
 
 const MAX_LEVELS: usize = 160;
 
@@ -54,7 +54,13 @@ struct Solution {
 }
 
 impl Solution {
-    fn knows(&self, monomial: &Monomial) -> bool {
+    /// Evaluates with the atoms' values as they are here, right or wrong.
+fn evaluator<'s>(&'s self, facts: &'s Facts) -> Evaluator<'s, impl Fn(&Node) -> Option<Int>> {
+    let value = |symbol: &Node| self.atoms.get(symbol).cloned().or_else(|| Some(facts.value(&self.point, symbol)));
+    Evaluator::new(value).pinning(&self.atoms)
+}
+
+fn knows(&self, monomial: &Monomial) -> bool {
         monomial.degree() == 1 || self.values.contains_key(monomial)
     }
 
@@ -85,8 +91,16 @@ pub(super) struct Solver<'a, 'r> {
     is_nonlinear: bool,
 }
 
-/// Looks for a point where all the conditions hold. Symbols that they do not mention keep their values in `start`.
-pub(super) fn solve(rewriter: &mut Rewriter, conditions: &[Cond], start: &Model, mut budget: usize) -> Outcome {
+/// Looks for a point where all the conditions hold. The first `goals` of them are the question, and the others facts.
+///
+/// Symbols that they do not mention keep their values in `start`.
+pub(super) fn solve(
+    rewriter: &mut Rewriter,
+    conditions: &[Cond],
+    goals: usize,
+    start: &Model,
+    mut budget: usize,
+) -> Outcome {
     let (facts, arena, expansions) = (rewriter.facts, rewriter.arena, NodeMap::default());
     let (strategy, is_nonlinear) = (STRATEGIES[0], false);
     let mut solver =
@@ -95,7 +109,11 @@ pub(super) fn solve(rewriter: &mut Rewriter, conditions: &[Cond], start: &Model,
         let share = budget / 8 * strategy.share;
         (solver.strategy, solver.budget) = (strategy, share);
         let mut state = State::default();
-        let asserted = conditions.iter().try_for_each(|condition| solver.assert(&mut state, condition, 0));
+        // Most facts are beside the point, so a costly one waits until a solution breaks it.
+        let facts = &conditions[goals..];
+        state.waiting = facts.iter().filter(|fact| !is_cheap(fact)).cloned().collect();
+        let mut eager = conditions[..goals].iter().chain(facts.iter().filter(is_cheap));
+        let asserted = eager.try_for_each(|condition| solver.assert(&mut state, condition, 0));
         match asserted.and_then(|()| solver.search(state, 0, 0)) {
             Ok(model) => return Outcome::Found(model),
             Err(Failure::Refuted(_)) => return Outcome::Impossible,
@@ -106,6 +124,15 @@ pub(super) fn solve(rewriter: &mut Rewriter, conditions: &[Cond], start: &Model,
     Outcome::Unknown
 }
 
+/// Whether a fact is worth adding at once: it is a linear bound, or an equality, which removes a variable.
+fn is_cheap(fact: &&Cond) -> bool {
+    match fact.node().map(Node::kind) {
+        Some(Kind::NonNegative(p)) => p.degree() <= 1 && p.depth() == 0,
+        Some(Kind::Zero(p)) => !fact.is_negated() && p.depth() <= 1,
+        _ => false,
+    }
+}
+
 impl Solver<'_, '_> {
     fn spend(&mut self, steps: usize) -> Result<(), Failure> {
         self.budget = self.budget.saturating_sub(steps);
@@ -114,12 +141,15 @@ impl Solver<'_, '_> {
 
     /// `level` counts the splits above this node, and `splits` those of them that were on factors.
     fn search(&mut self, mut state: State, level: usize, splits: usize) -> Result<Model, Failure> {
-        self.solve_equalities(&mut state)?;
         let mut rounds = self.strategy.rounds.iter();
         let solution = loop {
+            self.solve_equalities(&mut state)?;
             let solution = self.solve_linear(&state)?;
             if self.is_witness(&solution.point) {
                 return Ok(solution.point);
+            }
+            if self.add_broken_facts(&mut state, &solution)? {
+                continue;
             }
             if let Some(at) = self.broken_clause(&state, &solution) {
                 let clause = state.clauses.swap_remove(at);
@@ -210,10 +240,21 @@ impl Solver<'_, '_> {
         holds
     }
 
+    /// Adds the smaller of the waiting facts that the solution breaks, and says whether there were any.
+    fn add_broken_facts(&mut self, state: &mut State, solution: &Solution) -> Result<bool, Failure> {
+        let mut evaluator = solution.evaluator(self.facts);
+        let mut broken: Vec<_> = state.waiting.extract_if(.., |fact| !evaluator.holds(fact)).collect();
+        self.budget = self.budget.saturating_sub(evaluator.steps / 4);
+        broken.sort_by_key(Cond::size);
+        let limit = broken.first().map_or(0, |smallest| 2 * smallest.size() + 8);
+        state.waiting.extend(broken.extract_if(.., |fact| fact.size() > limit));
+        broken.iter().try_for_each(|fact| self.assert(state, fact, 0))?;
+        Ok(!broken.is_empty())
+    }
+
     /// The clause with the fewest cases, and then the oldest, of those that the solution breaks.
     fn broken_clause(&mut self, state: &State, solution: &Solution) -> Option<usize> {
-        let mut evaluator = Evaluator::new(|symbol: &Node| Some(self.facts.value(&solution.point, symbol)));
-        evaluator.pinned = Some(&solution.atoms);
+        let mut evaluator = solution.evaluator(self.facts);
         let broken = state
             .clauses
             .iter()

@@ -202,8 +202,15 @@ impl Solver<'_, '_> {
             let width = lo.zip(hi).map_or(u64::MAX, |(lo, hi)| (hi - lo).bits()).min(8);
             (width, solution.value(&Poly::atom((*atom).clone())).bits(), *uses, *atom)
         })?;
-        let atom = Poly::atom(atom.clone());
-        Some(self.compare(&atom, solution.value(&atom)))
+        // A power tells what its base would have to be, which may be far from where the base is.
+        let power = solution.wrong_products.iter().find(|product| product.atoms().iter().all(|factor| factor == atom));
+        let (atom, root) = (Poly::atom(atom.clone()), |power: &Monomial| {
+            solution.monomial(power).abs().big().nth_root(power.degree() as u32)
+        });
+        let now = solution.value(&atom);
+        let value =
+            power.map_or_else(|| now.clone(), |power| Int::from(root(power)) * if now.is_negative() { -1 } else { 1 });
+        Some(self.compare(&atom, value))
     }
 
     /// Says what an opaque atom with a wrong value is worth at the present values of its symbols.

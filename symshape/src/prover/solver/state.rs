@@ -34,21 +34,22 @@ pub(super) struct Clause {
 pub(super) struct State {
     pub constraints: Vec<Constraint>,
     pub clauses: Vec<Clause>,
+    /// Facts that have not been added yet.
+    pub waiting: Vec<Cond>,
     /// Atoms that equalities have eliminated, in order. A later one may occur in an earlier one's value.
     pub solved: Vec<(Node, Constraint)>,
     /// The atoms whose meaning has been added.
     pub atoms: Vec<Node>,
     seen: FxHashSet<Node>,
-    /// How many of `atoms` that has been done for.
-    explained: usize,
+    /// Atoms whose meaning is still to be added.
+unexplained: Vec<Node>,
 }
 
 impl Solver<'_, '_> {
     /// Adds a condition, and the meaning of every atom that it brings in.
     pub(super) fn assert(&mut self, state: &mut State, condition: &Cond, levels: Levels) -> Result<(), Failure> {
         self.add_condition(state, condition, levels)?;
-        while let Some(atom) = state.atoms.get(state.explained).cloned() {
-            state.explained += 1;
+        while let Some(atom) = state.unexplained.pop() {
             self.explain(state, &atom)?;
         }
         Ok(())
@@ -77,8 +78,14 @@ impl Solver<'_, '_> {
     }
 
     fn add(&mut self, state: &mut State, p: &Poly, is_zero: bool, levels: Levels) -> Result<(), Failure> {
+        // The limits of such a remainder follow from its expansion only by nonlinear steps.
+        let is_nonlinear = |atom: &&Node| matches!(atom.kind(), Kind::Mod(_, b) if b.as_constant().is_none());
+        let remainders: Vec<_> = p.atoms().filter(is_nonlinear).cloned().collect();
         let p = self.expand(p);
+        let known = state.atoms.len();
         state.atoms.extend(p.atoms().filter(|atom| state.seen.insert((*atom).clone())).cloned());
+        state.unexplained.extend_from_slice(&state.atoms[known..]);
+        state.unexplained.extend(remainders.into_iter().filter(|atom| state.seen.insert(atom.clone())));
         let (p, used) = self.substituted(state, p);
         self.insert(state, Constraint { p: p.into(), is_zero, levels: levels | used, is_lemma: false })
     }
@@ -158,7 +165,10 @@ impl Solver<'_, '_> {
         }
         match atom.kind() {
             Kind::Div(a, b) => self.explain_quotient(state, &x, a, b),
-            Kind::Mod(a, b) => self.add(state, &(&(&x - a) + &arena.mul(b, &arena.div(a, b))), true, 0),
+            Kind::Mod(a, b) => {
+    if self.rewriter.bounds(b).ge(1) { self.add(state, &((b - &x) - 1), false, 0)?; }
+    self.add(state, &(&(&x - a) + &arena.mul(b, &arena.div(a, b))), true, 0)
+}
             Kind::Min(a, b) | Kind::Max(a, b) => {
                 let sign = Int::from(if matches!(atom.kind(), Kind::Max(..)) { 1 } else { -1 });
                 let (over_a, over_b) = ((&x - a).scale(&sign), (&x - b).scale(&sign));
