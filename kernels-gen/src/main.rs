@@ -4,6 +4,7 @@ mod batch;
 mod bench;
 mod commands;
 mod devices;
+mod engine;
 mod files;
 mod json;
 mod pretty;
@@ -46,6 +47,15 @@ enum Command {
     Explain(commands::explain::Args),
     /// Run one call on a .npy or .safetensors tensor
     Run(commands::run::Args),
+    /// Decide a claim about integers, with witnesses
+    Prove {
+        /// A condition in Python's syntax, such as 'n * 4 % 2 == 0'
+        #[arg(allow_hyphen_values = true)]
+        claim: String,
+        /// A condition that is known to hold; may be repeated
+        #[arg(long, value_name = "FACT", allow_hyphen_values = true)]
+        assume: Vec<String>,
+    },
     /// Answer JSON requests from standard input, a line each
     Batch {
         /// Where `run` requests run
@@ -80,6 +90,7 @@ fn run(Cli { command, install_nvrtc, .. }: &Cli) -> Result<()> {
         Command::Build(args) => commands::build::run(args, *install_nvrtc),
         Command::Explain(args) => commands::explain::run(args),
         Command::Run(args) => commands::run::run(args, *install_nvrtc),
+        Command::Prove { claim, assume } => report::print(engine::prove(claim, assume)?.trim_end()),
         Command::Batch { device } => {
             batch::serve(io::stdin().lock(), io::stdout().lock(), Devices::new(*device, *install_nvrtc))
         }

@@ -9,7 +9,7 @@ use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
 use serde_json::{Map, Value};
 
 use crate::devices::Devices;
-use crate::report;
+use crate::{engine, report};
 
 /// The longest request, in bytes.
 pub const MAX_LINE_BYTES: usize = 64 << 20;
@@ -75,7 +75,7 @@ fn answer(request: &Value, runner: &mut run::Runner) -> Result<Fields> {
     match request["kind"].as_str() {
         Some("run") => runner.answer(request),
         Some(kind) => {
-            bail!(help = KINDS, "`{kind}` is not a kind of request")
+            engine::answer(kind, request).unwrap_or_else(|| bail!(help = KINDS, "`{kind}` is not a kind of request"))
         }
         None => bail!(help = KINDS, "the request has no `kind`"),
     }

@@ -66,8 +66,11 @@ struct Draft {
 }
 
 impl Contract {
-    /// The symbols' values at `point`, or the condition that it breaks.
-    pub(super) fn values_at(&self, point: &Point) -> Result<Vec<i64>, String> {
+    /// The values of [`symbols`](Self::symbols) at `point`.
+    ///
+    /// # Errors
+    /// The condition that the point breaks.
+    pub fn values_at(&self, point: &Point) -> Result<Vec<i64>, String> {
         if point.sizes.iter().any(|&size| size < 0) {
             return Err("sizes must not be negative".into());
         }

@@ -1,0 +1,309 @@
+//! The C launcher, compiled and run against the stand-in beside the Rust loader.
+
+use std::collections::BTreeSet;
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::process::Command;
+use std::{fs, ptr, thread};
+
+use libloading::{Library, Symbol};
+use rand::Rng;
+use rand::seq::IndexedRandom;
+use symshape_codegen::aot::Package;
+use symshape_runtime::{Bundle, DType, Error, Geometry, Pointers};
+
+use crate::draw::{Kernel, spec_text};
+use crate::stand_in::{compile, open, stand_in};
+use crate::{pretend_package, spec};
+
+const STREAM: usize = 0x57;
+const INPUT: u64 = 1 << 56;
+const OUTPUT: u64 = 2 << 56;
+const WORKSPACE: (u64, usize) = (3 << 56, 1 << 40);
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct DlTensor {
+    data: u64,
+    device: [i32; 2],
+    ndim: i32,
+    code: u8,
+    bits: u8,
+    lanes: u16,
+    shape: *const i64,
+    strides: *const i64,
+    byte_offset: u64,
+}
+
+impl DlTensor {
+    fn new(data: u64, dtype: DType, geometry: &Geometry) -> Self {
+        let kinds = [("int", 0), ("uint", 1), ("float", 2), ("bfloat", 4), ("complex", 5), ("bool", 6)];
+        let (_, code) = kinds.into_iter().find(|(kind, _)| dtype.name().starts_with(kind)).unwrap();
+        let (shape, strides, ndim) = (geometry.sizes().as_ptr(), geometry.strides().as_ptr(), geometry.rank() as i32);
+        let (bits, byte_offset) = (8 * dtype.size() as u8, geometry.offset() as u64 * dtype.size() as u64);
+        Self { data, device: [2, 0], ndim, code, bits, lanes: 1, shape, strides, byte_offset }
+    }
+}
+
+/// The launcher of a bundle called `test`.
+struct Launcher {
+    library: Library,
+    module: usize,
+}
+
+impl Launcher {
+    /// Compiles it with every warning as an error, as C++ and as C, and with a trap on undefined behaviour.
+    fn compile(package: &Package) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        ["test.c", "test.h"]
+            .iter()
+            .for_each(|name| fs::write(folder.path().join(name), package.file(name).unwrap()).unwrap());
+        let run = |compiler: &str, options: &str| {
+            let strict = "-Wall -Wextra -Wshadow -Wconversion -Werror -pedantic";
+            compile(Command::new(compiler).current_dir(&folder).args(strict.split(' ').chain(options.split(' '))));
+        };
+        run("c++", "-std=c++11 -fsyntax-only -x c++ test.c");
+        run(
+            "cc",
+            "-std=c99 -O1 -fsanitize=undefined -fsanitize-undefined-trap-on-error -shared -fPIC test.c -o test.so -ldl",
+        );
+        Self { library: open(&folder.path().join("test.so")), module: 0 }
+    }
+
+    fn function<F>(&self, name: &str) -> Symbol<'_, F> {
+        // SAFETY: each caller names the signature that the header declares, with integers for pointers.
+        unsafe { self.library.get(format!("test_{name}").as_str()) }.unwrap()
+    }
+
+    fn load(&mut self) -> Result<(), String> {
+        let mut module = 0;
+        let status = self.function::<extern "C" fn(&mut usize) -> c_int>("load")(&mut module);
+        self.module = module;
+        self.check(status)
+    }
+
+    fn unload(&mut self) {
+        self.function::<extern "C" fn(usize)>("unload")(self.module);
+    }
+
+    fn check(&self, status: c_int) -> Result<(), String> {
+        let text = self.function::<extern "C" fn(c_int) -> *const c_char>("error")(status);
+        // SAFETY: the text is never null, and outlives the library's use here.
+        let text = unsafe { CStr::from_ptr(text) }.to_string_lossy();
+        if status == 0 { Ok(()) } else { Err(if status > 0 { format!("{status}: {text}") } else { text.into() }) }
+    }
+
+    fn call(&self, name: &str, tensors: &[DlTensor], arguments: &[i64], workspace: (u64, usize)) -> Result<(), String> {
+        let tensors = tensors.iter().map(|tensor| ptr::from_ref(tensor) as u64);
+        let words: Vec<_> = tensors.chain(arguments.iter().map(|&value| value as u64)).collect();
+        let (module, (address, bytes)) = (self.module, workspace);
+        self.check(match words[..] {
+            [a] => self.function::<extern "C" fn(_, _, _, _, _) -> c_int>(name)(module, a, address, bytes, STREAM),
+            [a, b] => {
+                self.function::<extern "C" fn(_, _, _, _, _, _) -> c_int>(name)(module, a, b, address, bytes, STREAM)
+            }
+            [a, b, c] => self.function::<extern "C" fn(_, _, _, _, _, _, _) -> c_int>(name)(
+                module, a, b, c, address, bytes, STREAM,
+            ),
+            _ => panic!("no kernel here takes {} words", words.len()),
+        })
+    }
+
+    fn workspace(&self, name: &str, x: &DlTensor, arguments: &[i64]) -> Result<usize, String> {
+        let (name, mut bytes) = (format!("{name}_workspace"), usize::MAX);
+        let (module, x, out) = (self.module, ptr::from_ref(x), ptr::from_mut(&mut bytes));
+        let status = match *arguments {
+            [k] => self.function::<extern "C" fn(_, _, _, _) -> c_int>(&name)(module, x, k, out),
+            _ => self.function::<extern "C" fn(_, _, _) -> c_int>(&name)(module, x, out),
+        };
+        self.check(status).map(|()| bytes)
+    }
+}
+
+fn as_bundle(package: &Package) -> Bundle {
+    Bundle::from_bytes(package.file("test.bundle").unwrap()).unwrap()
+}
+
+#[test]
+fn c_and_rust_choose_the_same_kernel_grid_and_arguments() {
+    let mut drawn: Vec<_> = (1000..1024).map(|seed| Kernel::draw(seed, 1 << 36)).collect();
+    let package = pretend_package(&spec(&spec_text(drawn.iter().map(|(kernel, _)| kernel))), &[80, 90]);
+    let (driver, mut launcher) = (stand_in(), Launcher::compile(&package));
+    // SAFETY: the stand-in runs nothing.
+    let kernels = unsafe { as_bundle(&package).load(&driver.device(0)) }.unwrap();
+    launcher.load().unwrap();
+
+    let (mut launched, mut refusals, mut with_workspace) = (BTreeSet::new(), 0, 0);
+    for (kernel, rng) in &mut drawn {
+        let function = kernels.function(&kernel.name).unwrap();
+        for _ in 0..400 {
+            let call = kernel.call(*[0, 4, 12, 30].choose(rng).unwrap(), rng);
+            let mut place =
+                |base: u64, dtype: DType| base + dtype.size() as u64 * [0, 0, 0, 1, 2, 16].choose(rng).unwrap();
+            let input = place(INPUT, function.dtype());
+            let output = if function.is_in_place() { input } else { place(OUTPUT, function.output_dtype()) };
+            let workspace = if rng.random_bool(0.9) { WORKSPACE } else { (WORKSPACE.0, 1 << 16) };
+
+            let invocation = function.on(&call.input).arguments(&call.arguments);
+            let sizes = invocation.output_geometry().unwrap_or(call.input);
+            let geometry = if function.is_in_place() { call.input } else { kernel.output(sizes.sizes()) };
+            let pointers = Pointers::new(input, output).workspace(workspace.0, workspace.1);
+            let prepared = invocation.output(&geometry).prepare(pointers);
+            // SAFETY: the stand-in runs nothing.
+            let rust = prepared
+                .and_then(|prepared| unsafe { prepared.launch(STREAM as _) }.map(|()| prepared.workspace_bytes()));
+            let rust_launch = driver.take_launch();
+
+            let tensors = [
+                DlTensor::new(input, function.dtype(), &call.input),
+                DlTensor::new(output, function.output_dtype(), &geometry),
+            ];
+            let c = launcher.call(
+                &kernel.name,
+                &tensors[..2 - usize::from(function.is_in_place())],
+                &call.arguments,
+                workspace,
+            );
+            let context = format!("{rust:?} and {c:?} at {:?}, {:?}, of\n{}", call.input, call.arguments, kernel.table);
+            assert_eq!(driver.take_launch(), rust_launch, "{context}");
+            match (rust, c) {
+                (Ok(needed), Ok(())) => {
+                    let promised = launcher.workspace(&kernel.name, &tensors[0], &call.arguments).unwrap();
+                    assert!(
+                        call.inside && (needed..=function.workspace_max()).contains(&promised),
+                        "{promised}: {context}"
+                    );
+                    with_workspace += usize::from(needed > 0);
+                    launched.extend(rust_launch.split(' ').next().map(str::to_owned));
+                }
+                (Err(Error::Refused(rust)), Err(c)) => {
+                    assert_eq!(format!("{}: {rust}", kernel.name), c, "{context}");
+                    refusals += 1;
+                }
+                (rust, c) => assert!(rust.is_err() && c.is_err(), "{context}"),
+            }
+        }
+    }
+    let modules = package.manifest().modules.len();
+    assert!(
+        2 * launched.len() > modules && refusals > 500 && with_workspace > 100,
+        "{} of {modules}, {refusals}, {with_workspace}",
+        launched.len()
+    );
+}
+
+const TWO_KERNELS: &str = r#"
+    symbols = { m = { min = 0 }, n = { min = 0, max = 1073741824 }, k = {} }
+    [[kernel]]
+    name = "total"
+    expr = "sum(x, dim=-1)"
+    dtype = "float32"
+    sizes = ["m", "n"]
+    alignment = 16
+    assume = ["n % 4 == 0 # */ \" ??/ \\ @NAME@ é"]
+    [[kernel]]
+    name = "mask"
+    expr = "triu_(x, 10 // k)"
+    dtype = "int8"
+    sizes = ["m", "n"]
+    strides = "any"
+    max_variants = 2
+"#;
+
+#[test]
+fn each_broken_condition_is_named_and_launches_nothing() {
+    let (driver, mut launcher) = (stand_in(), Launcher::compile(&pretend_package(&spec(TWO_KERNELS), &[90])));
+    assert!(launcher.load().unwrap_err().contains("no current CUDA context"));
+    let _device = driver.device(0);
+    launcher.load().unwrap();
+
+    let [input, output] = [&[2, 1 << 24][..], &[2]].map(|sizes| Geometry::contiguous(sizes).unwrap());
+    let (x, out) = (DlTensor::new(INPUT, DType::Float32, &input), DlTensor::new(OUTPUT, DType::Float32, &output));
+    let check = |tensors: [DlTensor; 2], workspace, expected: &str| {
+        let message = launcher.call("total", &tensors, &[], workspace).unwrap_err();
+        assert!(message.contains(expected) && driver.take_launch().is_empty(), "{message:?} lacks {expected:?}");
+    };
+    let shaped = |sizes: &'static [i64; 2]| DlTensor { shape: sizes.as_ptr(), strides: ptr::null(), ..x };
+    for (x, expected) in [
+        (DlTensor { bits: 16, ..x }, "total: x must hold float32"),
+        (DlTensor { lanes: 4, ..x }, "total: x must hold float32"),
+        (DlTensor { ndim: 1, ..x }, "x must have rank 2"),
+        (DlTensor { device: [1, 0], ..x }, "x must be on the CUDA device"),
+        (DlTensor { device: [2, 1], ..x }, "x must be on the CUDA device"),
+        (DlTensor { data: 0, ..x }, "is null"),
+        (DlTensor { shape: ptr::null(), ..x }, "is null"),
+        (DlTensor { byte_offset: 4, ..x }, "x must be at a multiple of 16 bytes"),
+        (DlTensor { byte_offset: u64::MAX - 15, ..x }, "overflow"),
+        (DlTensor { data: u64::MAX - 15, ..x }, "overflow"),
+        (DlTensor { strides: const { &[1_i64, 2] }.as_ptr(), ..x }, "stride 0 of x must be that of a row-major tensor"),
+        (DlTensor { strides: const { &[i64::MIN, i64::MAX] }.as_ptr(), ..x }, "overflow"),
+        (shaped(&[2, -4]), "must not be negative"),
+        (shaped(&[i64::MAX, 4]), "overflow"),
+        (shaped(&[2, 1 << 31]), "n must be at most 1073741824"),
+        (shaped(&[2, 6]), "n % 4 == 0 # */ \" ??/ \\ @NAME@ é must hold"),
+        (shaped(&[3, 4]), "out must have the sizes of the result"),
+    ] {
+        check([x, out], WORKSPACE, expected);
+    }
+    check([x, DlTensor { strides: const { &[2_i64] }.as_ptr(), ..out }], WORKSPACE, "out must be row-major");
+    check([x, DlTensor { data: INPUT + 16, ..out }], WORKSPACE, "x and out must not share memory");
+    let needed = launcher.workspace("total", &x, &[]).unwrap();
+    check([x, out], (0, needed), "the workspace is null or smaller");
+    check([x, out], (WORKSPACE.0, 8), "the workspace is null or smaller");
+    check([x, out], (WORKSPACE.0 + 128, needed), "multiple of 256");
+    check([x, out], (OUTPUT, needed), "the workspace must not share memory");
+    driver.fail_next_launch(701);
+    check([x, out], (WORKSPACE.0, needed), "701: a stand-in's error");
+    assert_eq!(launcher.check(c_int::MIN), Err("an unknown status".into()));
+
+    let mask = |strides: [i64; 2], k| {
+        let geometry = Geometry::new(&[3, 3], &strides).unwrap();
+        launcher.call("mask", &[DlTensor::new(INPUT, DType::Int8, &geometry)], &[k], (0, 0))
+    };
+    assert!(
+        mask([1, 1], 1).unwrap_err().contains("overlap") && mask([3, 1], 0).unwrap_err().contains("divide by zero")
+    );
+    assert_eq!(mask([3, 1], i64::MIN), Ok(()));
+    assert!(!driver.take_launch().is_empty());
+
+    let empty =
+        [DlTensor { data: 0, ..shaped(&[0, 8]) }, DlTensor { data: 0, shape: const { &[0_i64] }.as_ptr(), ..out }];
+    assert_eq!((launcher.call("total", &empty, &[], (0, 0)), driver.take_launch()), (Ok(()), String::new()));
+
+    // Another thread has no current context, and is left with none.
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            mask([3, 1], 1).unwrap();
+            assert!(driver.take_launch().contains("on GPU 0"));
+            assert_eq!(symshape_runtime::cudarc::driver::result::ctx::get_current().unwrap(), None);
+        });
+    });
+    launcher.unload();
+    assert_eq!(driver.modules_loaded(), 0);
+}
+
+#[test]
+fn both_hosts_load_the_best_image_for_the_card() {
+    let text = "kernel = [{ name = 'f', expr = 'tril_(x)', dtype = 'f32', sizes = [8, 8], alignment = 16 }]";
+    let package = pretend_package(&spec(text), &[80, 86, 90]);
+    let (driver, mut launcher) = (stand_in(), Launcher::compile(&package));
+    let geometry = Geometry::contiguous(&[8, 8]).unwrap();
+    for (card, image) in
+        [(75, None), (80, Some("sm_80")), (89, Some("sm_86")), (90, Some("sm_90")), (120, Some("compute_90"))]
+    {
+        driver.set_architecture(card);
+        // SAFETY: the stand-in runs nothing.
+        let (rust, c) = (unsafe { as_bundle(&package).load(&driver.device(0)) }, launcher.load());
+        let Some(image) = image else {
+            assert!(matches!(rust, Err(Error::NoImage { .. })) && c.unwrap_err().contains("no machine code"));
+            continue;
+        };
+        launcher.call("f", &[DlTensor::new(INPUT, DType::Float32, &geometry)], &[], (0, 0)).unwrap();
+        let (launch, kernels) = (driver.take_launch(), rust.unwrap());
+        let prepared = kernels.function("f").unwrap().on(&geometry).prepare(Pointers::in_place(INPUT)).unwrap();
+        // SAFETY: the stand-in runs nothing.
+        unsafe { prepared.launch(STREAM as *mut c_void as _) }.unwrap();
+        assert!(launch.contains(&format!(" from {image} ")) && driver.take_launch() == launch, "{launch}");
+        launcher.unload();
+    }
+    assert_eq!(driver.modules_loaded(), 0);
+}
