@@ -87,7 +87,9 @@ fn view(request: Request) -> Result<Answer> {
     for assert in asserting.asserts() {
         match env.prove(assert.condition())? {
             Verdict::True => {}
-            Verdict::Depends { fails_at, .. } => bail!("the view as {shape:?} needs `{assert}`, which fails at {fails_at}"),
+            Verdict::Depends { fails_at, .. } => {
+                bail!("the view as {shape:?} needs `{assert}`, which fails at {fails_at}")
+            }
             _ => return Err(miette!("the view as {shape:?} needs `{assert}`, which could not be shown to hold")),
         }
     }

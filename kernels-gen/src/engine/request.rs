@@ -20,7 +20,8 @@ impl<'a> Request<'a> {
     }
 
     fn entries(self, name: &str) -> Result<impl Iterator<Item = (&'a String, &'a Value)>> {
-        let object = self.field(name).map(|value| value.as_object().ok_or_else(|| miette!("`{name}` must be an object")));
+        let object =
+            self.field(name).map(|value| value.as_object().ok_or_else(|| miette!("`{name}` must be an object")));
         Ok(object.transpose()?.into_iter().flat_map(Map::iter))
     }
 
@@ -42,9 +43,12 @@ impl<'a> Request<'a> {
                 bail!("the bounds of `{name}` must be an object such as {{\"min\": 0, \"max\": 8}}");
             }
             let bound = |side| {
-                let integer = |value: &Value| value.as_number().and_then(|number| number.to_string().parse::<Int>().ok());
+                let integer =
+                    |value: &Value| value.as_number().and_then(|number| number.to_string().parse::<Int>().ok());
                 let bound = Request(bounds).field(side);
-                bound.map(|value| integer(value).ok_or_else(|| miette!("the {side} of `{name}` must be an integer"))).transpose()
+                bound
+                    .map(|value| integer(value).ok_or_else(|| miette!("the {side} of `{name}` must be an integer")))
+                    .transpose()
             };
             env.unbacked_between(name, bound("min")?, bound("max")?)?;
         }

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use super::{Origin, Point, ShapeEnv, Verdict};
 use crate::error::{Error, Result};
 use crate::number::{Bounds, Scalar};
-use crate::program::{Program, ProgramBuilder};
-use crate::prover::{Effort, Facts};
+use crate::prover::Effort;
 use crate::sym::{SymBool, SymInt, Symbol};
 use crate::term::{Evaluator, Node, Type};
 
@@ -50,7 +49,7 @@ impl Guard {
     }
 }
 
-fn encoded(symbol: &Node, value: &Scalar) -> Option<crate::Int> {
+pub(super) fn encoded(symbol: &Node, value: &Scalar) -> Option<crate::Int> {
     if symbol.is_float_symbol() { Some(Type::encode(&value.to_f64().ok()?.into())) } else { value.as_int() }
 }
 
@@ -142,19 +141,14 @@ impl ShapeEnv {
             verdict => {
                 let help =
                     format!("if you know its value, say so first, as in `check({question})`; or keep it symbolic");
-                Err(self.data_dependent(
-                    &format!("take the value of `{x}`: whether `{question}`"),
-                    &question,
-                    &verdict,
-                    help,
-                ))
+                Err(self.data_dependent(&format!("take the value of `{x}`"), &question, &verdict, help))
             }
         }
     }
 
     fn data_dependent(&self, action: &str, question: &SymBool, verdict: &Verdict, help: String) -> Error {
         let symbols = question.symbols();
-        let mut report = format!("cannot {action} depends on the data").replace("` depends", "`, which depends");
+        let mut report = format!("cannot {action}, which depends on the data");
         for declaration in symbols.iter().filter_map(|symbol| self.declaration(symbol.name())) {
             let kind = if self.facts.hints.contains_key(&declaration.symbol) { "backed" } else { "unbacked" };
             report += &format!("\n  {} is {kind}, from {}", declaration.symbol.name(), declaration.origin);
@@ -164,7 +158,7 @@ impl ShapeEnv {
         };
         match verdict {
             Verdict::Depends { holds_at, fails_at } => {
-                report += &format!("\n  it holds at {}\n  it fails at {}", shown(holds_at), shown(fails_at));
+                report += &format!("\n  `{question}` holds at {}\n  and fails at {}", shown(holds_at), shown(fails_at));
             }
             Verdict::Unknown(reason) => report += &format!("\n  {reason}"),
             Verdict::True | Verdict::False => {}
@@ -217,44 +211,6 @@ impl ShapeEnv {
         &self.asserts
     }
 
-    /// The guards without those that the ranges, the assumptions and the other guards imply.
-    pub fn essential_guards(&self) -> Vec<Guard> {
-        self.essential(&self.guards, &[])
-    }
-
-    /// The asserts without those that the ranges, the assumptions, the guards and the other asserts imply.
-    pub fn essential_asserts(&self) -> Vec<Guard> {
-        self.essential(&self.asserts, &self.guards)
-    }
-
-    fn essential(&self, candidates: &[Guard], known: &[Guard]) -> Vec<Guard> {
-        let mut facts = Facts::new(self.arena().clone());
-        self.symbols.declared.iter().for_each(|d| facts.declare(&d.symbol, d.range.clone(), None));
-        let mut base = Self { facts: Arc::new(facts), ..Self::default() };
-        let mut known = self.assumptions.iter().chain(known.iter().map(Guard::condition));
-        if known.any(|fact| base.learn(fact).is_err()) {
-            return candidates.to_vec();
-        }
-        base.unimplied(candidates)
-    }
-
-    /// Halving lets each fact be learnt a logarithmic number of times, rather than once for every other.
-    fn unimplied(&self, candidates: &[Guard]) -> Vec<Guard> {
-        if let [] | [_] = candidates {
-            let is_implied =
-                |c: &SymBool| self.statically_known_true(&c.definedness()) && self.statically_known_true(c);
-            return candidates.iter().filter(|guard| !is_implied(&guard.condition)).cloned().collect();
-        }
-        let given = |others: &[Guard], candidates: &[Guard]| {
-            let mut env = self.fork();
-            let consistent = others.iter().all(|guard| env.learn(&guard.condition).is_ok());
-            if consistent { env.unimplied(candidates) } else { candidates.to_vec() }
-        };
-        let (first, second) = candidates.split_at(candidates.len() / 2);
-        let second = given(first, second);
-        [given(&second, first), second].concat()
-    }
-
     /// Checks the declared ranges and the guards at a point, and says which fails first.
     pub fn check_guards(&self, point: &Point) -> Result<(), Error> {
         let ranges = self.symbols.declared.iter().filter(|d| point.get(d.symbol.name()).is_some());
@@ -269,17 +225,6 @@ impl ShapeEnv {
         let Bounds { lo, hi, .. } = declaration.range.clone();
         let condition = SymBool::all(lo.map(|lo| x.ge(lo)).into_iter().chain(hi.map(|hi| x.le(hi))));
         Guard { condition, origin: declaration.origin.clone() }
-    }
-
-    /// Compiles the [`essential_guards`](Self::essential_guards), which [`Stop::Guard`](crate::Stop) then indexes.
-    ///
-    /// The program takes the declared ranges and the assumptions for granted.
-    pub fn compile_guards(&self, inputs: &[Symbol]) -> Result<(Program, Vec<Guard>), Error> {
-        let (mut builder, guards) = (ProgramBuilder::new(inputs), self.essential_guards());
-        for guard in &guards {
-            builder.require(&guard.condition)?;
-        }
-        Ok((builder.finish(), guards))
     }
 
     /// The asserts that could be checked if `symbol` had a value, and that cannot be yet.

@@ -1,8 +1,10 @@
 //! Environments: symbols, the facts about them, and the guards that answers have relied on.
 
 mod explore;
+mod export;
 mod guards;
 mod point;
+mod saved;
 mod simplify;
 mod verdict;
 
@@ -24,7 +26,7 @@ use crate::syntax::{self, Expr};
 use crate::term::{Arena, Cond, Evaluator, Node, Poly, Type};
 
 /// Where something was declared or asked.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 enum Origin {
     Caller(&'static Location<'static>),
     Described(Arc<str>),
@@ -43,6 +45,12 @@ impl std::fmt::Display for Origin {
             Self::Caller(location) => write!(f, "{}:{}", location.file(), location.line()),
             Self::Described(text) => f.write_str(text),
         }
+    }
+}
+
+impl std::fmt::Debug for Origin {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, f)
     }
 }
 
@@ -163,10 +171,10 @@ impl ShapeEnv {
         names.find(|name| self.declaration(name).is_none()).unwrap_or_default()
     }
 
-    /// Says where a symbol came from, for error messages. The default is the line that declared it.
-    pub fn describe(&mut self, symbol: &Symbol, origin: &str) {
+    /// Says where the symbol of this name came from, for error messages. The default is the line that declared it.
+    pub fn describe(&mut self, name: &str, origin: &str) {
         let symbols = Arc::make_mut(&mut self.symbols);
-        if let Some(at) = symbols.by_name.get(symbol.name()) {
+        if let Some(at) = symbols.by_name.get(name) {
             symbols.declared[*at].origin = Origin::Described(origin.into());
         }
     }

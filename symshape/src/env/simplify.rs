@@ -2,10 +2,11 @@
 
 use super::ShapeEnv;
 use crate::error::{Error, Result};
+use crate::limits::MAX_NODES;
 use crate::prover::Rewriter;
 use crate::simplify::cheapest;
 use crate::sym::{Handle, SymBool, SymInt, SymValue};
-use crate::syntax::{Expr, lower};
+use crate::syntax::{BinaryOp, Expr, lower};
 
 impl ShapeEnv {
     /// The term with equalities substituted and with what the facts settle folded away.
@@ -40,9 +41,13 @@ impl ShapeEnv {
         self.simplify_term(&condition.into())
     }
 
-    fn simplify_term(&self, value: &SymValue) -> Expr {
+    pub(super) fn simplify_term(&self, value: &SymValue) -> Expr {
         let expr = value.to_expr();
-        self.cheaper(&expr, value).ok().flatten().unwrap_or(expr)
+        match self.cheaper(&expr, value) {
+            Ok(Some(found)) => found,
+            Ok(None) if !self.is_safe(&expr, value) => self.with_safe_divisors(expr),
+            _ => expr,
+        }
     }
 
     /// As [`simplify`](Self::simplify), for a tree of any type. The result has no more operators than `expr`.
@@ -58,19 +63,45 @@ impl ShapeEnv {
     }
 
     fn cheaper(&self, expr: &Expr, value: &SymValue) -> Result<Option<Expr>> {
-        let defined = value.definedness();
         if matches!(expr, Expr::Invalid(_)) || value.arena().is_some_and(|arena| !arena.is(self.arena())) {
             return Ok(None);
         }
-        let facts = self.facts_where(&defined.0.value())?;
-        let term = |expr: &Expr| {
-            lower(expr, &|symbol| Some(self.value_of(&self.arena().symbol(symbol.name(), symbol.is_float())))).ok()
-        };
-        // Reordering a condition could move a division ahead of the test that protects it.
-        let is_safe = |found: &Expr| {
-            found.walk().all(|part| !part.may_raise())
-                || term(found).is_some_and(|found| self.statically_known_true(&(!&defined | found.definedness())))
-        };
-        Ok(cheapest(&facts, expr, value, term).filter(is_safe))
+        let facts = self.facts_where(&value.definedness().0.value())?;
+        Ok(cheapest(&facts, expr, value, |part| self.own_term(part)).filter(|found| self.is_safe(found, value)))
+    }
+
+    /// Unlike [`Self::term`], this takes symbols that only a fork has declared.
+    fn own_term(&self, expr: &Expr) -> Option<SymValue> {
+        lower(expr, &|symbol| Some(self.value_of(&self.arena().symbol(symbol.name(), symbol.is_float())))).ok()
+    }
+
+    /// Whether `expr` is shown to have a value wherever `value` has one.
+    ///
+    /// The normal form sorts conditions, which can move a division ahead of the test that protected it.
+    fn is_safe(&self, expr: &Expr, value: &SymValue) -> bool {
+        let is_implied = |term: SymValue| self.statically_known_true(&(!value.definedness() | term.definedness()));
+        !expr.walk().any(Expr::may_raise) || self.own_term(expr).is_some_and(is_implied)
+    }
+
+    /// Makes each divisor that may be zero 1 there instead. Where the original has a value, no such quotient matters.
+    fn with_safe_divisors(&self, expr: Expr) -> Expr {
+        let safe = |part: Box<Expr>| self.with_safe_divisors(*part);
+        match expr {
+            Expr::Binary(op @ (BinaryOp::FloorDiv | BinaryOp::Mod), a, b) => {
+                let (a, b) = (safe(a), safe(b));
+                if b.operator_count() > MAX_NODES / 64 {
+                    return Error::too_many_nodes().into();
+                }
+                let is_non_zero = self.own_term(&b).is_some_and(|b| self.statically_known_true(&b.truth()));
+                let test = Expr::binary(BinaryOp::Ne, b.clone(), Expr::Int(0));
+                Expr::binary(op, a, if is_non_zero { b } else { Expr::select(test, b, Expr::Int(1)) })
+            }
+            Expr::Binary(op, a, b) => Expr::binary(op, safe(a), safe(b)),
+            Expr::Select(condition, a, b) => Expr::select(safe(condition), safe(a), safe(b)),
+            Expr::Neg(a) => Expr::Neg(safe(a).into()),
+            Expr::Not(a) => Expr::Not(safe(a).into()),
+            Expr::Call(function, a) => Expr::Call(function, safe(a).into()),
+            leaf => leaf,
+        }
     }
 }

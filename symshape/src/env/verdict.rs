@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::guards::encoded;
 use super::{Point, ShapeEnv};
 use crate::error::{Error, Result};
 use crate::prover::{Effort, Facts, Model, Outcome, Query};
@@ -92,7 +93,7 @@ impl ShapeEnv {
         let stated = self.open(claim)?;
         let facts = self.facts_where(&claim.0.defined())?;
         let mut query = Query::new(&facts, Effort::FULL);
-        let start = match query.domain_point() {
+        let start = match query.domain_point(&Model::default()) {
             Outcome::Impossible => return Err(empty_domain()),
             Outcome::Found(model) => Some(model),
             Outcome::Unknown => None,
@@ -129,9 +130,18 @@ impl ShapeEnv {
 
     /// A point of the domain, if the search finds one. A domain that is shown to be empty is an error.
     pub fn example(&self) -> Result<Option<Point>, Error> {
+        self.example_near(&Point::default())
+    }
+
+    /// As [`example`](Self::example), but the search starts from these values and keeps what it can of them.
+    pub fn example_near(&self, wishes: &Point) -> Result<Option<Point>, Error> {
+        let wish = |symbol: &Node| {
+            Some((symbol.clone(), self.facts.range(symbol).nearest(&encoded(symbol, wishes.get(symbol.name())?)?)))
+        };
+        let start = self.symbols.declared.iter().filter_map(|declared| wish(&declared.symbol)).collect();
         let facts = self.facts_where(&Cond::TRUE)?;
         let mut query = Query::new(&facts, Effort::FULL);
-        match query.domain_point() {
+        match query.domain_point(&start) {
             Outcome::Impossible => Err(empty_domain()),
             Outcome::Found(model) => Ok(query.complete(model).map(|model| self.point(&facts, &model, &Cond::TRUE))),
             Outcome::Unknown => Ok(None),
@@ -145,7 +155,7 @@ impl ShapeEnv {
 
     /// Whether a moderate look shows the domain to be empty.
     pub(super) fn is_refuted(&self) -> bool {
-        matches!(Query::new(&self.facts, Effort::MODERATE).domain_point(), Outcome::Impossible)
+        matches!(Query::new(&self.facts, Effort::MODERATE).domain_point(&Model::default()), Outcome::Impossible)
     }
 
     /// Whether the facts are shown to imply the claim, within a moderate budget. It never records a guard.

@@ -10,6 +10,8 @@ use crate::term::{Kind, Monomial, Node, Poly};
 const MAX_SEARCHED_TERMS: usize = 24;
 
 /// `a == factor * high + low` and `b == factor * cofactor`, with `0 <= low < factor`.
+///
+/// Then `a // b == high // cofactor`, provided that `cofactor` is positive or `low` is zero.
 struct Digits {
     factor: Poly,
     cofactor: Poly,
@@ -71,20 +73,20 @@ impl Rewriter<'_> {
     }
 
     fn div_by_structure(&mut self, a: &Poly, b: &Poly) -> Option<Poly> {
-    (self.div_of_div(a, b))
-        .or_else(|| self.div_of_rem(a, b))
-        .or_else(|| self.digits(a, b).map(|digits| self.div(&digits.high, &digits.cofactor)))
-}
+        (self.div_of_div(a, b))
+            .or_else(|| self.div_of_rem(a, b))
+            .or_else(|| self.digits(a, b).map(|digits| self.div(&digits.high, &digits.cofactor)))
+    }
 
-/// `x % (b * c) // b == x // b % c` for positive `b` and `c`.
-fn div_of_rem(&mut self, a: &Poly, b: &Poly) -> Option<Poly> {
-    let Kind::Mod(x, d) = a.as_atom()?.kind() else { return None };
-    let c = d.exact_div(b).filter(|c| self.bounds(b).ge(1) && self.bounds(c).ge(1))?;
-    let quotient = self.div(x, b);
-    Some(self.rem(&quotient, &c))
-}
+    /// `x % (b * c) // b == x // b % c` for positive `b` and `c`.
+    fn div_of_rem(&mut self, a: &Poly, b: &Poly) -> Option<Poly> {
+        let Kind::Mod(x, d) = a.as_atom()?.kind() else { return None };
+        let c = d.exact_div(b).filter(|c| self.bounds(b).ge(1) && self.bounds(c).ge(1))?;
+        let quotient = self.div(x, b);
+        Some(self.rem(&quotient, &c))
+    }
 
-/// `(x // d + rest) // b == (x + d * rest) // (d * b)` for positive `b` and non-zero `d`.
+    /// `(x // d + rest) // b == (x + d * rest) // (d * b)` for positive `b` and non-zero `d`.
     fn div_of_div(&mut self, a: &Poly, b: &Poly) -> Option<Poly> {
         let mut inner = a.terms().iter().filter_map(|(monomial, k)| match monomial.as_atom()?.kind() {
             Kind::Div(x, d) => Some((monomial, k, x, d)),
@@ -195,7 +197,8 @@ fn div_of_rem(&mut self, a: &Poly, b: &Poly) -> Option<Poly> {
                 low = low.add_scaled(&factor, &-&carry);
                 high = &high + &carry.into();
             }
-            (cofactor != 1.into() && self.is_within(&low, &factor)).then_some(Digits { factor, cofactor, high, low })
+            let is_digit = cofactor != 1.into() && (low.is_zero() || self.is_non_negative(&cofactor));
+            (is_digit && self.is_within(&low, &factor)).then_some(Digits { factor, cofactor, high, low })
         })
     }
 

@@ -62,7 +62,7 @@ impl Facts {
         Learner { facts: self, pending, fuel: MAX_CONSEQUENCES }.run()
     }
 
-    pub(super) fn range(&self, atom: &Node) -> &Bounds {
+    pub fn range(&self, atom: &Node) -> &Bounds {
         static ALL: Bounds = Bounds::ALL;
         self.ranges.get(atom).unwrap_or(&ALL)
     }

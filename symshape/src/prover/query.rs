@@ -55,8 +55,8 @@ impl<'a> Query<'a> {
     }
 
     /// Looks for a point of the domain.
-    pub fn domain_point(&mut self) -> Outcome {
-        self.satisfy_all(&self.facts.learned, 0, &Model::default())
+    pub fn domain_point(&mut self, start: &Model) -> Outcome {
+        self.satisfy_all(&self.facts.learned, 0, start)
     }
 
     /// Looks for a point where a rewritten goal holds, moving only the symbols connected to it from `start`.

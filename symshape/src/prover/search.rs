@@ -11,6 +11,7 @@ pub(crate) type Model = NodeMap<Int>;
 const FLOATS: [f64; 10] = [0.0, 1.0, -1.0, 0.5, 2.0, 2.5, -0.25, 1e9, -1e9, 1e-9];
 /// Of a condition with more symbols than this, only some are moved at each step.
 const MAX_MOVED: usize = 6;
+const LONG_SEARCH: usize = 50_000;
 
 impl Facts {
     /// Where a search starts a symbol: at its hint, or else as near to 1 as its range allows.
@@ -170,6 +171,8 @@ impl<'a> Search<'a> {
         moves.extend([2, 3, 7, 16, 63].map(|steps| old + &stride * steps));
         moves.extend([Int::ZERO, -old - 1, old * 2]);
         moves.extend(range.lo.iter().chain(&range.hi).cloned());
+        // A long search also tries a value that no float holds.
+        moves.extend((self.budget > LONG_SEARCH).then(|| ((1i64 << 53) + 1).into()));
         let mut distinct = Vec::with_capacity(moves.len());
         for value in moves.iter().map(|value| range.nearest(value)) {
             if value != *old && !distinct.contains(&value) {

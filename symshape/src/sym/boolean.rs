@@ -25,6 +25,10 @@ impl SymBool {
         handle.arena().map_or_else(|| handle.error().is_none().into(), |arena| Self::of(arena, handle.defined()))
     }
 
+    pub(super) fn where_defined(&self, other: &Self) -> Self {
+        Self(self.0.where_defined(&other.0))
+    }
+
     /// The value of a constant.
     #[inline]
     pub fn as_bool(&self) -> Option<bool> {
@@ -41,6 +45,13 @@ impl SymBool {
     /// Where this has a value: the non-zero divisors that any verdict on it relies on.
     pub fn definedness(&self) -> Self {
         Self::definedness_of(&self.0)
+    }
+
+    /// The parts of [`Self::definedness`] that can be written down: all but the tests for a float's exceptions.
+    pub(crate) fn divisors_are_non_zero(&self) -> Self {
+        let (defined, Some(arena)) = (self.0.defined(), self.0.arena()) else { return self.definedness() };
+        let is_written = |part: &&Cond| !ToExpr::condition(part).walk().any(|expr| matches!(expr, Expr::Invalid(_)));
+        Self::of(arena, arena.all(defined.conjuncts().iter().filter(is_written).cloned()))
     }
 
     /// The syntax tree of the normal form.

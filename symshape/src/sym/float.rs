@@ -57,6 +57,11 @@ impl SymFloat {
         SymValue::from(self).binary(op, &rhs.into()).to_float()
     }
 
+    /// Whether the sign bit is set, as it is for `-0.0`. It is never set for a NaN.
+    pub fn is_sign_negative(&self) -> SymBool {
+        self.bits.lt(0)
+    }
+
     /// Python's `//`.
     pub fn floor_div(&self, rhs: impl Into<SymValue>) -> Self {
         self.arithmetic(BinaryOp::FloorDiv, rhs)

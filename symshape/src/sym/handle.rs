@@ -103,6 +103,14 @@ impl<T: Term> Handle<T> {
         }
     }
 
+    /// This, but without a value wherever `other` has none.
+    pub fn where_defined(&self, other: &Self) -> Self {
+        let mut builder = Builder::default();
+        let value = builder.take(self).into_owned();
+        builder.take(other);
+        builder.finish(value)
+    }
+
     pub fn arena(&self) -> Option<&Arena> {
         match self {
             Self::Term(term) => term.arena.as_ref(),

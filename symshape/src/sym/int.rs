@@ -61,6 +61,10 @@ impl SymInt {
         self.0.error().map_or_else(|| ToExpr::int(&self.0.value()), Expr::from)
     }
 
+    pub(super) fn where_defined(&self, other: &Self) -> Self {
+        Self(self.0.where_defined(&other.0))
+    }
+
     /// Applies `small` to two constants if it gives a result, and `general` otherwise.
     #[inline]
     fn combine<T: super::handle::Term>(
@@ -134,7 +138,7 @@ impl SymInt {
     /// This to a constant power.
     pub fn pow(&self, exponent: u32) -> Self {
         match exponent {
-            0 => self * 0 + 1,
+            0 => Self::from(1).where_defined(self),
             1 => self.clone(),
             _ => {
                 let root = self.pow(exponent / 2);

@@ -158,7 +158,7 @@ impl SymValue {
         if let (Some(a), Some(b)) = (self.as_scalar(), rhs.as_scalar()) {
             return Self::folded(a.binary(op, &b));
         }
-        let eagerly = |a: &SymBool, b: &SymBool, value: SymBool| Self::Bool((a | !a) & (b | !b) & value);
+        let eagerly = |a: &SymBool, b: &SymBool, value: SymBool| Self::Bool(value.where_defined(a).where_defined(b));
         match (op, self, rhs) {
             (And, Self::Bool(a), Self::Bool(b)) => Self::Bool(a & b),
             (Or, Self::Bool(a), Self::Bool(b)) => Self::Bool(a | b),
@@ -245,15 +245,15 @@ fn integer_binary(op: BinaryOp, a: &SymInt, b: &SymInt) -> SymValue {
         And => a.sym_ne(0).select(b, a),
         Or => a.sym_ne(0).select(a, b),
         Pow => match b.as_i64() {
-            Some(exponent @ 0..=MAX_EXPANDED_POWER) => a.pow(exponent as u32) + b * 0,
+            Some(exponent @ 0..=MAX_EXPANDED_POWER) => a.pow(exponent as u32).where_defined(b),
             _ => {
                 let natural = SymValue::Int(opaque(false));
                 let float = SymValue::from(a.to_float()).binary(Pow, &b.into());
                 return SymValue::select(&b.ge(0), &natural, &float);
             }
         },
-        Shl => power_of_two().map_or_else(|| opaque(true), |factor| a * factor + b * 0),
-        Shr => power_of_two().map_or_else(|| opaque(true), |divisor| a.floor_div(divisor) + b * 0),
+        Shl => power_of_two().map_or_else(|| opaque(true), |factor| (a * factor).where_defined(b)),
+        Shr => power_of_two().map_or_else(|| opaque(true), |divisor| a.floor_div(divisor).where_defined(b)),
         BitAnd => low_bits(a, b).or_else(|| low_bits(b, a)).unwrap_or_else(|| opaque(false)),
         BitOr | BitXor | RoundTo => opaque(false),
     })

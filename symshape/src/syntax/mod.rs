@@ -7,9 +7,12 @@ mod lower;
 mod parser;
 mod paste;
 mod print;
+mod source;
 
 pub(crate) use expr::LONGEST_RUN;
 pub use expr::{BinaryOp, Expr, Float, Function};
 pub(crate) use lower::lower;
 pub(crate) use parser::parse;
 pub use parser::symbol_names;
+pub use source::Language;
+pub(crate) use source::Source;

@@ -20,6 +20,10 @@ pub(super) fn function_name(op: BinaryOp) -> &'static str {
 }
 
 impl BinaryOp {
+    pub(super) fn infix_spelling(self) -> Option<&'static str> {
+        infix(self).map(|(mark, ..)| mark)
+    }
+
     /// The operator that is printed as `spelling`, among the infix ones, `min` and `max`.
     pub(crate) fn from_spelling(spelling: &str) -> Option<Self> {
         let infix = INFIX.iter().find(|entry| entry.0 == spelling).map(|entry| entry.1);

@@ -105,7 +105,7 @@ impl Arena {
             && a.degree() + b.degree() <= MAX_DEGREE
     }
 
-    fn group(&self, p: &Poly) -> Poly {
+    pub(super) fn group(&self, p: &Poly) -> Poly {
         if p.as_atom().is_some() { p.clone() } else { self.atom(Kind::Group(p.clone())) }
     }
 

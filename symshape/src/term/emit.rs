@@ -228,6 +228,18 @@ impl Emit for ToExpr {
         if opaque.tests_failure { Expr::Invalid(format!("{call} raises")) } else { call }
     }
 
+    /// A comparison of floats is an atom that is 0 or 1, and reads better as itself.
+    fn spell_comparison(&mut self, op: BinaryOp, p: &Poly) -> Expr {
+        let (op, a, b) = sides(op, p);
+        match (op, self.spell_int(&a), self.spell_int(&b)) {
+            (BinaryOp::Ne, test @ Expr::Binary(inner, ..), Expr::Int(0)) if inner.is_comparison() => test,
+            (BinaryOp::Eq, test @ Expr::Binary(inner, ..), Expr::Int(0)) if inner.is_comparison() => {
+                Expr::Not(test.into())
+            }
+            (op, a, b) => Expr::binary(op, a, b),
+        }
+    }
+
     fn atom(&mut self, atom: &Node) -> Expr {
         self.spell_atom(atom)
     }

@@ -19,9 +19,11 @@ impl<'a, F: Fn(&Node) -> Option<Int>> Evaluator<'a, F> {
     }
 
     /// Takes these atoms to have these values, whatever their operands are.
-pub fn pinning(self, atoms: &'a NodeMap<Int>) -> Self { Self { pinned: Some(atoms), ..self } }
+    pub fn pinning(self, atoms: &'a NodeMap<Int>) -> Self {
+        Self { pinned: Some(atoms), ..self }
+    }
 
-pub fn int(&mut self, p: &Poly) -> Option<Int> {
+    pub fn int(&mut self, p: &Poly) -> Option<Int> {
         let mut sum = p.constant.clone();
         for (monomial, coefficient) in p.terms() {
             let mut product = coefficient.clone();

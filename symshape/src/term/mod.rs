@@ -10,6 +10,7 @@ mod eval;
 mod node;
 mod opaque;
 mod poly;
+mod table;
 
 pub(crate) use arena::Arena;
 pub(crate) use cond::{Cond, Shape};
@@ -18,3 +19,4 @@ pub(crate) use eval::Evaluator;
 pub(crate) use node::{Kind, Node, NodeMap, symbols_of};
 pub(crate) use opaque::{Opaque, Operation, Type};
 pub(crate) use poly::{Monomial, Poly};
+pub(crate) use table::{Entry, Literal, TableReader, TableWriter};

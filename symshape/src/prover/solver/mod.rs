@@ -55,12 +55,12 @@ struct Solution {
 
 impl Solution {
     /// Evaluates with the atoms' values as they are here, right or wrong.
-fn evaluator<'s>(&'s self, facts: &'s Facts) -> Evaluator<'s, impl Fn(&Node) -> Option<Int>> {
-    let value = |symbol: &Node| self.atoms.get(symbol).cloned().or_else(|| Some(facts.value(&self.point, symbol)));
-    Evaluator::new(value).pinning(&self.atoms)
-}
+    fn evaluator<'s>(&'s self, facts: &'s Facts) -> Evaluator<'s, impl Fn(&Node) -> Option<Int>> {
+        let value = |symbol: &Node| self.atoms.get(symbol).cloned().or_else(|| Some(facts.value(&self.point, symbol)));
+        Evaluator::new(value).pinning(&self.atoms)
+    }
 
-fn knows(&self, monomial: &Monomial) -> bool {
+    fn knows(&self, monomial: &Monomial) -> bool {
         monomial.degree() == 1 || self.values.contains_key(monomial)
     }
 

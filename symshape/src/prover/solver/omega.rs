@@ -262,7 +262,8 @@ impl Omega<'_> {
         rows: impl Iterator<Item = &'r Row>,
         values: &mut [Int],
     ) -> Result<(), (&'r Row, &'r Row)> {
-        let (mut least, mut greatest): (Option<(Int, &Row)>, Option<(Int, &Row)>) = (None, None);
+        let mut least: Option<(Int, &Row)> = None;
+        let mut greatest: Option<(Int, &Row)> = None;
         for (row, coefficient) in rows.filter_map(|row| Some((row, row.coefficient(variable)?))) {
             let slack = row.value_without(variable, values).div_floor(&coefficient.abs());
             if coefficient.is_positive() && least.as_ref().is_none_or(|(old, _)| -&slack > *old) {

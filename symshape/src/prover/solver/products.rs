@@ -202,15 +202,13 @@ impl Solver<'_, '_> {
             let width = lo.zip(hi).map_or(u64::MAX, |(lo, hi)| (hi - lo).bits()).min(8);
             (width, solution.value(&Poly::atom((*atom).clone())).bits(), *uses, *atom)
         })?;
-        // A power tells what its base would have to be, which may be far from where the base is.
         let power = solution.wrong_products.iter().find(|product| product.atoms().iter().all(|factor| factor == atom));
-        let (atom, root) = (Poly::atom(atom.clone()), |power: &Monomial| {
-            solution.monomial(power).abs().big().nth_root(power.degree() as u32)
-        });
-        let now = solution.value(&atom);
-        let value =
-            power.map_or_else(|| now.clone(), |power| Int::from(root(power)) * if now.is_negative() { -1 } else { 1 });
-        Some(self.compare(&atom, value))
+        let atom = Poly::atom(atom.clone());
+        let Some(power) = power else { return Some(self.compare(&atom, solution.value(&atom))) };
+        // A power tells what magnitude its base would need, which may be far from the one that it has.
+        let root = Int::from(solution.monomial(power).abs().big().nth_root(power.degree() as u32));
+        let (high, low) = (self.compare(&atom, root.clone()), self.compare(&atom, -root));
+        Some(vec![high[0].clone(), low[0].clone(), self.arena.and(&high[1], &low[2]), high[2].clone(), low[1].clone()])
     }
 
     /// Says what an opaque atom with a wrong value is worth at the present values of its symbols.

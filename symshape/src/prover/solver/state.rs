@@ -42,7 +42,7 @@ pub(super) struct State {
     pub atoms: Vec<Node>,
     seen: FxHashSet<Node>,
     /// Atoms whose meaning is still to be added.
-unexplained: Vec<Node>,
+    unexplained: Vec<Node>,
 }
 
 impl Solver<'_, '_> {
@@ -166,9 +166,11 @@ impl Solver<'_, '_> {
         match atom.kind() {
             Kind::Div(a, b) => self.explain_quotient(state, &x, a, b),
             Kind::Mod(a, b) => {
-    if self.rewriter.bounds(b).ge(1) { self.add(state, &((b - &x) - 1), false, 0)?; }
-    self.add(state, &(&(&x - a) + &arena.mul(b, &arena.div(a, b))), true, 0)
-}
+                if self.rewriter.bounds(b).ge(1) {
+                    self.add(state, &((b - &x) - 1), false, 0)?;
+                }
+                self.add(state, &(&(&x - a) + &arena.mul(b, &arena.div(a, b))), true, 0)
+            }
             Kind::Min(a, b) | Kind::Max(a, b) => {
                 let sign = Int::from(if matches!(atom.kind(), Kind::Max(..)) { 1 } else { -1 });
                 let (over_a, over_b) = ((&x - a).scale(&sign), (&x - b).scale(&sign));
