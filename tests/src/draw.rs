@@ -158,15 +158,20 @@ impl Family {
         (values, pick(rng, &[0, 0, near, near, near, far, far, far, i64::MAX, i64::MIN]))
     }
 
-    /// The input at a point. Its values are small and dyadic, so that sums are exact in any order.
+    /// The input at a point.
     pub fn tensor(&self, values: &[i64], rng: &mut SmallRng) -> Tensor {
         let layout = self.layout(&values.iter().map(|value| (*value).into()).collect::<Vec<_>>());
         let constants = |terms: &[SymInt]| terms.iter().map(|term| term.as_i64().expect("a constant")).collect();
         let offset = layout.offset().as_i64().expect("a constant");
         let shape = Shape { sizes: constants(layout.sizes()), strides: constants(layout.strides()), offset };
-        let name = if let Action::Reduce { name, .. } = self.operation.action { name } else { "copy" };
+        tensor(&self.operation, self.dtype, shape, rng)
+    }
+}
+
+/// Data for `operation`. The values are small and dyadic, so that sums are exact in any order.
+pub fn tensor(operation: &Operation, dtype: DType, shape: Shape, rng: &mut SmallRng) -> Tensor {
+        let name = if let Action::Reduce { name, .. } = operation.action { name } else { "copy" };
         let rare = if rng.random_bool(0.25) { 1.0 / shape.storage_length() as f64 } else { 0.0 };
-        let dtype = self.dtype;
         Tensor::new(dtype, shape, || {
             let unusual = rng.random_bool(rare);
             let (re, im) = match name {
@@ -186,5 +191,4 @@ impl Family {
                 _ => Element::Float(re as f64 * scale),
             }
         })
-    }
 }

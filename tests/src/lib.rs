@@ -1,5 +1,6 @@
 //! Support for the kernel tests: random calls and layouts, and a naive reference that shares no code with the planner.
 
+pub mod catalog;
 pub mod draw;
 pub mod mutate;
 pub mod reference;

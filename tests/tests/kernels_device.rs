@@ -1,0 +1,158 @@
+//! Runs kernels through the runtime, on the interpreter and on a GPU, and compiles them for each architecture.
+
+use std::collections::BTreeSet;
+
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
+use rayon::prelude::*;
+use symshape_runtime::cudarc::driver::CudaSlice;
+use symshape_runtime::{Compiler, Device, Geometry, HostTensor, Op, Policy, Queue};
+use symshape_runtime::{DType, Function};
+use symshape_tests::catalog::{self, K};
+use symshape_tests::draw::{self, Family};
+use symshape_tests::reference::{Operation, matches};
+use symshape_tests::tensor::Tensor;
+
+/// Checks one call against the reference, and returns the result's storage.
+fn check(device: &Device, operation: &Operation, x: &Tensor, k: i64) -> Vec<u8> {
+    let op: Op = operation.to_string().parse().unwrap();
+    let context = format!("{op} on {} {:?}, k = {k}", x.dtype, x.shape);
+    let arguments = &[k][..op.symbols().len()];
+    let geometry = Geometry::new(&x.shape.sizes, &x.shape.strides).unwrap().with_offset(x.shape.offset).unwrap();
+    let input = HostTensor::new(x.dtype, geometry.clone(), x.bytes.clone()).unwrap();
+    let result = device.function(op, x.dtype).unwrap().on(&geometry).arguments(arguments).run_host(input);
+    let Some((sizes, expected)) = operation.expect(x, k) else {
+        assert!(result.is_err(), "{context} should be refused");
+        return Vec::new();
+    };
+    let result = result.unwrap_or_else(|error| panic!("{error} for {context}"));
+    assert_eq!(result.geometry().sizes(), sizes, "{context}");
+    for (at, (got, expected)) in result.elements().zip(expected).enumerate() {
+        assert!(matches(got, expected, result.dtype()), "result {at} is {got}, not {expected}, for {context}");
+    }
+    result.storage().to_vec()
+}
+
+fn check_every_strategy(device: &Device) {
+    catalog::entries().into_par_iter().enumerate().for_each(|(seed, entry)| {
+        let x = draw::tensor(&entry.operation, entry.dtype, entry.shape, &mut SmallRng::seed_from_u64(seed as u64));
+        let first = check(device, &entry.operation, &x, K);
+        assert!(first == check(device, &entry.operation, &x, K), "{} gave other bits when repeated", entry.operation);
+    });
+}
+
+#[test]
+fn the_catalog_takes_the_strategies_that_it_names() {
+    let mut kernels = BTreeSet::new();
+    for entry in catalog::entries() {
+        let variant = entry.variant(&Policy::for_architecture(90));
+        assert_eq!(variant.report.strategy, entry.strategy, "{entry:?}");
+        assert!(kernels.insert(variant.kernel.unwrap().name().to_owned()), "{entry:?} repeats a kernel");
+    }
+}
+
+#[test]
+fn every_strategy_is_right_on_the_interpreter() {
+    check_every_strategy(&Device::cpu());
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_every_strategy_is_right_and_repeats_its_bits() {
+    check_every_strategy(&Device::open(0).unwrap());
+}
+
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_compiles_every_strategy_for_every_architecture_without_a_spill() {
+    let (compiler, entries) = (Compiler::new(None), catalog::entries());
+    let real = entries.iter().flat_map(|entry| [75, 80, 90, 100].map(|sm| (entry, Policy::for_architecture(sm), sm)));
+    // The test policy gives these tensors 64-bit indices.
+    let wide = entries.iter().step_by(3).map(|entry| (entry, Policy::tiny(), 90));
+    real.chain(wide).collect::<Vec<_>>().into_par_iter().for_each(|(entry, policy, sm)| {
+        let kernel = entry.variant(&policy).kernel.unwrap();
+        let binary = compiler.compile(&kernel, sm).unwrap_or_else(|error| panic!("{error} for {entry:?} on sm_{sm}"));
+        let clean = binary.log.contains(" 0 bytes stack frame, 0 bytes spill stores") && !binary.log.contains("warning");
+        assert!(clean, "{entry:?} on sm_{sm}:\n{}", binary.log);
+    });
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_random_layouts_match_the_reference() {
+    let devices = [(Device::builder().policy(Policy::tiny()).open(0).unwrap(), 3000), (Device::open(0).unwrap(), 30_000)];
+    (0..600).into_par_iter().for_each(|seed| {
+        let (device, elements) = &devices[seed as usize % 2];
+        let (family, mut rng) = Family::draw(4 << 32 | seed, *elements);
+        for _ in 0..2 {
+            let (values, k) = family.point(&mut rng);
+            check(device, &family.operation, &family.tensor(&values, &mut rng), k);
+        }
+    });
+}
+
+fn gpu() -> (Device, Queue) {
+    let device = Device::open(0).unwrap();
+    let queue = Queue::new(&device, &device.cuda_context().unwrap().default_stream()).unwrap();
+    (device, queue)
+}
+
+fn function(device: &Device, op: &str, dtype: DType) -> Function {
+    device.function(op.parse().unwrap(), dtype).unwrap()
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_different_kernels_share_a_workspace_and_repeat_their_bits() {
+    let (device, mut queue) = gpu();
+    let data: Vec<f32> = (0..1 << 22).map(|at| (at as f32).sin()).collect();
+    let x = queue.stream().clone_htod(&data).unwrap();
+    let calls = [("sum(x)", [2048, 2048]), ("sum(x, dim=0)", [1 << 16, 64]), ("norm(x, dim=1)", [4, 1 << 20]), ("amax(x, dim=0)", [1 << 20, 3])];
+    let calls = calls.map(|(op, sizes)| (function(&device, op, DType::Float32), Geometry::contiguous(&sizes).unwrap()));
+    // Nothing waits between the launches.
+    let launch = |(function, geometry): &(Function, Geometry)| queue.run(&function.on(geometry), &x).unwrap();
+    let results: Vec<CudaSlice<f32>> = calls.iter().cycle().take(50 * calls.len()).map(launch).collect();
+    let results: Vec<_> = results.iter().map(|result| queue.stream().clone_dtoh(result).unwrap()).collect();
+    assert!(results.chunks(calls.len()).all(|round| round == &results[..calls.len()]));
+    assert!((f64::from(results[0][0]) - data.iter().map(|value| f64::from(*value)).sum::<f64>()).abs() < 1e-2);
+    assert!(results[2].iter().all(|norm| (norm - (0.5 * (1 << 20) as f32).sqrt()).abs() < 0.1));
+    assert!(results[3].iter().all(|greatest| (0.999..=1.0).contains(greatest)));
+}
+
+/// `length` elements on the GPU that are all true.
+fn ones(device: &Device, queue: &mut Queue, length: i64) -> CudaSlice<bool> {
+    let mut x = queue.stream().alloc_zeros(length as usize).unwrap();
+    let fill = function(device, "tril_(x, -1, fill=True)", DType::Bool);
+    queue.run_in_place(&fill.on(&Geometry::contiguous(&[1, length]).unwrap()), &mut x).unwrap();
+    x
+}
+
+fn count(device: &Device, queue: &mut Queue, op: &str, x: &CudaSlice<bool>, sizes: &[i64]) -> Vec<i64> {
+    let counts: CudaSlice<i64> = queue.run(&function(device, op, DType::Bool).on(&Geometry::contiguous(sizes).unwrap()), x).unwrap();
+    queue.stream().clone_dtoh(&counts).unwrap()
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_indices_do_not_wrap_past_32_bits() {
+    let ((device, mut queue), n) = (gpu(), 65_537);
+    let x = ones(&device, &mut queue, n * n);
+    let lower: CudaSlice<bool> = queue.run(&function(&device, "tril(x)", DType::Bool).on(&Geometry::contiguous(&[n, n]).unwrap()), &x).unwrap();
+    for row in [0, 32_767, 32_768, 65_534, 65_535, 65_536] {
+        let got = queue.stream().clone_dtoh(&lower.slice((row * n) as usize..((row + 1) * n) as usize)).unwrap();
+        assert!(got.into_iter().eq((0..n).map(|column| column <= row)), "row {row}");
+    }
+    assert!(count(&device, &mut queue, "sum(x, dim=1)", &lower, &[n, n]).into_iter().eq(1..=n));
+    assert!(count(&device, &mut queue, "sum(x, dim=0)", &lower, &[n, n]).into_iter().eq((1..=n).rev()));
+    assert_eq!(count(&device, &mut queue, "sum(triu(x))", &x, &[n, n]), [n * (n + 1) / 2]);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_a_row_just_under_two_to_the_31_is_summed_whole() {
+    let (device, mut queue) = gpu();
+    let x = ones(&device, &mut queue, (1 << 31) + 1);
+    for length in [(1 << 31) - (1 << 27), (1 << 31) - 16, (1 << 31) - 1, (1 << 31) + 1] {
+        assert_eq!(count(&device, &mut queue, "sum(x, dim=-1)", &x, &[1, length]), [length]);
+    }
+}

@@ -1,0 +1,156 @@
+//! Calls with known answers: faults that other libraries shipped, and what the library offers beyond PyTorch.
+
+use symshape_codegen::DType::{self, *};
+use symshape_codegen::Element::{self, Complex, Float, Int};
+use symshape_codegen::{Addresses, Formula, Op, Outcome, Policy, Reduction, Signature, Variant};
+use symshape_runtime::{Device, Geometry, HostTensor};
+use symshape_tests::reference::matches;
+use symshape_tests::tensor::{Shape, Tensor};
+
+const INF: f64 = f64::INFINITY;
+const NAN: f64 = f64::NAN;
+
+/// A call on a tensor whose storage is `background`, but for `special` elements at their positions.
+struct Case {
+    op: Op,
+    x: Tensor,
+    parameter: Option<f64>,
+}
+
+fn case(op: &str, dtype: DType, shape: Shape, background: Element, special: &[(usize, Element)]) -> Case {
+    let mut x = Tensor::new(dtype, shape, || background);
+    special.iter().for_each(|(position, element)| x.write(*position, *element));
+    let range = Reduction::new("positives", 0.0, |a, b| a + b).map(|x| (-x).if_less(0.0, 1.0, 0.0));
+    let rms = Reduction::new("rms", 0.0, |a, b| a + b).map(Formula::squared_abs);
+    let rms = rms.finish(|total| (total / Formula::count() + Formula::parameter()).sqrt());
+    Case { op: Op::parse_with(op, &[range, rms]).unwrap(), x, parameter: None }
+}
+
+fn listed(op: &str, dtype: DType, elements: &[Element]) -> Case {
+    let special: Vec<_> = elements.iter().copied().enumerate().collect();
+    case(op, dtype, Shape::row_major(&[elements.len() as i64]), Int(0), &special)
+}
+
+impl Case {
+    fn with(self, parameter: f64) -> Self {
+        Self { parameter: Some(parameter), ..self }
+    }
+
+    #[track_caller]
+    fn gives(self, device: &Device, dtype: DType, expected: &[Element]) {
+        let Self { op, x, parameter } = self;
+        let geometry = Geometry::new(&x.shape.sizes, &x.shape.strides).unwrap().with_offset(x.shape.offset).unwrap();
+        let function = device.function(op.clone(), x.dtype).unwrap();
+        let call = parameter.into_iter().fold(function.on(&geometry), |call, parameter| call.parameter(parameter));
+        let result = call.run_host(HostTensor::new(x.dtype, geometry.clone(), x.bytes).unwrap()).unwrap();
+        assert_eq!((result.dtype(), result.elements().count()), (dtype, expected.len()), "{op}");
+        for (at, (got, expected)) in result.elements().zip(expected).enumerate() {
+            assert!(matches(got, *expected, dtype), "{op}: result {at} is {got}, not {expected}");
+        }
+    }
+}
+
+fn shipped_faults_are_absent(device: &Device) {
+    let dense = Shape::row_major;
+    // More matrices than a grid's second dimension can count.
+    case("triu(x)", Int8, dense(&[65_537, 2, 2]), Int(7), &[]).gives(device, Int8, &[7, 7, 0, 7].map(Int).repeat(65_537));
+    // `row + k` overflows.
+    for (op, element) in [("triu(x, 2**63 - 1)", 0), ("tril(x, 2**63 - 1)", 7), ("triu_(x, -2**63)", 7), ("tril_(x, -2**63)", 0)] {
+        case(op, Int32, dense(&[3, 3]), Int(7), &[]).gives(device, Int32, &[Int(element); 9]);
+    }
+    // A launch of no blocks.
+    for op in ["triu(x)", "tril_(x)", "sum(x, dim=1)", "amax(x, dim=-1)"] {
+        case(op, Float32, dense(&[0, 4, 4]), Int(1), &[]).gives(device, Float32, &[]);
+    }
+    // A 16-bit maximum loses NaN: in a head, a body and a tail.
+    for (dtype, at) in [Float16, BFloat16].into_iter().flat_map(|dtype| [1, 4001, 20_001].map(|at| (dtype, at))) {
+        let shape = Shape { offset: 1, ..dense(&[20_001]) };
+        case("amax(x)", dtype, shape, Float(INF), &[(at, Float(NAN))]).gives(device, dtype, &[Float(NAN)]);
+    }
+    // `nansum` drops the NaN of `inf + -inf` when partial sums meet.
+    let infinities = [(0, Float(INF)), (7, Float(NAN)), (39_999, Float(-INF))];
+    case("nansum(x)", Float32, dense(&[40_000]), Int(1), &infinities).gives(device, Float32, &[Float(NAN)]);
+    case("nansum(x, dim=0)", Float32, dense(&[13_334, 3]), Int(1), &infinities).gives(device, Float32, &[NAN, 13_333.0, 13_334.0].map(Float));
+    // A complex norm squares the value, not its magnitude.
+    listed("norm(x)", Complex64, &[Complex(0.0, 3.0), Complex(4.0, 0.0)]).gives(device, Float32, &[Float(5.0)]);
+    listed("squared_norm(x)", Complex128, &[Complex(1.0, 1.0)]).gives(device, Float64, &[Float(2.0)]);
+    // A vector load from an address that is not a vector's.
+    for offset in 1..8 {
+        let shape = Shape { sizes: vec![3, 96], strides: vec![97, 1], offset };
+        case("sum(x, dim=1)", Float16, shape.clone(), Int(1), &[]).gives(device, Float16, &[Float(96.0); 3]);
+        case("sum(x, dim=0)", Float16, shape, Int(1), &[]).gives(device, Float16, &[Float(3.0); 96]);
+    }
+    // A NaN outside the triangle leaks into it.
+    case("sum(tril(x))", Float32, dense(&[40, 40]), Int(1), &[(1, Float(NAN))]).gives(device, Float32, &[Float(820.0)]);
+}
+
+fn the_library_goes_past_pytorch(device: &Device) {
+    let values = [3.0, -4.0, 0.0].map(Float);
+    for (p, norm) in [(0.0, 2.0), (1.0, 7.0), (2.0, 5.0), (3.0, 91_f64.cbrt()), (INF, 4.0), (-INF, 0.0), (-1.0, 0.0)] {
+        listed("norm(x, parameter)", Float32, &values).with(p).gives(device, Float32, &[Float(norm)]);
+    }
+    listed("mean(x, factor=0.25)", Float32, &values).gives(device, Float32, &[Float(-0.25)]);
+    listed("mean(x, factor=parameter)", Float64, &values).with(3.0).gives(device, Float64, &[Float(-3.0)]);
+    listed("rms(x)", BFloat16, &values).with(2.0 / 3.0).gives(device, BFloat16, &[Float(3.0)]);
+    listed("positives(x)", Int8, &[5, -5, 0, 1].map(Int)).gives(device, Int64, &[Int(2)]);
+
+    let bytes = [-128, 127, 3].map(Int);
+    listed("absmax(x, out_dtype=uint8)", Int8, &bytes).gives(device, UInt8, &[Int(128)]);
+    listed("absmin(x, out_dtype=int8)", Int8, &bytes).gives(device, Int8, &[Int(3)]);
+    listed("absmax(x, out_dtype=int64)", Int32, &[Int(i32::MIN.into())]).gives(device, Int64, &[Int(1 << 31)]);
+    listed("norm(x, out_dtype=float32)", Int8, &[3, -4].map(Int)).gives(device, Float32, &[Float(5.0)]);
+    listed("mean(x, out_dtype=float16)", Int8, &[1, 2].map(Int)).gives(device, Float16, &[Float(1.5)]);
+    listed("sum(x, accumulate=int8)", Int8, &[100, 100].map(Int)).gives(device, Int64, &[Int(-56)]);
+    listed("amax(x, out_dtype=float64)", Int8, &bytes).gives(device, Float64, &[Float(127.0)]);
+    let cancelling = [1e8, 1.0, -1e8].map(Float);
+    listed("sum(x, accumulate=float64)", Float32, &cancelling).gives(device, Float32, &[Float(1.0)]);
+    listed("sum(x, out_dtype=float32)", Float16, &[6e4, 6e4].map(Float)).gives(device, Float32, &[Float(1.2e5)]);
+    listed("sum(x, accumulate=float16, out_dtype=float32)", Float16, &[6e4, 6e4].map(Float)).gives(device, Float32, &[Float(INF)]);
+}
+
+#[test]
+fn known_answers_hold_on_the_interpreter() {
+    shipped_faults_are_absent(&Device::cpu());
+    the_library_goes_past_pytorch(&Device::cpu());
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_known_answers_hold() {
+    shipped_faults_are_absent(&Device::open(0).unwrap());
+    the_library_goes_past_pytorch(&Device::open(0).unwrap());
+}
+
+fn plan(op: &str, dtype: DType, sizes: &[i64], strides: &[i64]) -> (Variant, Outcome) {
+    let signature = Signature::new(op.parse().unwrap(), dtype, sizes.len()).strided_input();
+    let (values, addresses) = ([sizes, strides].concat(), Addresses::default());
+    let variant = signature.specialize(&values, addresses, &Policy::for_architecture(90)).unwrap();
+    let mut registers = vec![0; variant.host.registers()];
+    variant.host.load(addresses, &values, &mut registers);
+    let outcome = variant.host.run(&mut registers, 0);
+    (variant, outcome)
+}
+
+#[test]
+fn tensors_near_and_past_two_to_the_31_get_proved_kernels_of_the_right_width() {
+    let limit = (1 << 31) - (1 << 27);
+    for (op, sizes, bits) in [("tril(x)", [65_537, 65_537], 64), ("sum(x, dim=1)", [1, (1 << 31) - 1], 64), ("sum(x)", [1, limit], 32)] {
+        let (variant, outcome) = plan(op, Bool, &sizes, &[sizes[1], 1]);
+        assert_eq!((variant.report.index_bits, outcome), (bits, Outcome::Launch), "{op}");
+        assert!(variant.verify().is_proved(), "{op}: {:?}", variant.verify());
+    }
+}
+
+#[test]
+fn a_tensor_too_large_for_any_grid_is_refused() {
+    assert!(matches!(plan("triu(x)", Int8, &[1 << 30, 1 << 30], &[0, 0]).1, Outcome::Refused(_)));
+    assert_eq!(plan("sum(x)", Int8, &[1 << 40, 1 << 40], &[0, 0]).1, Outcome::Overflow);
+}
+
+#[test]
+fn a_whole_tensor_reduction_is_the_same_kernel_in_any_dense_order() {
+    let kernel = |strides: &[i64]| plan("amax(x)", Float32, &[64, 128, 256], strides).0.kernel.unwrap();
+    for strides in [[1, 64, 8192], [128, 1, 8192], [256, 16_384, 1]] {
+        assert_eq!(kernel(&strides), kernel(&[32_768, 256, 1]));
+    }
+}
