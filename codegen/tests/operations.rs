@@ -6,7 +6,11 @@ use symshape_codegen::{Call, DType, Formula, Op, Policy, Reduction, Variant, cov
 #[test]
 fn spellings_of_one_call_give_one_kernel() {
     let groups: [&[&str]; 4] = [
-        &["triu(x, 1, fill=-inf)", " torch.triu(x, diagonal = 3 - 2, fill=float('-inf'),) ", "triu(input=x, k=1, fill=-math.inf)"],
+        &[
+            "triu(x, 1, fill=-inf)",
+            " torch.triu(x, diagonal = 3 - 2, fill=float('-inf'),) ",
+            "triu(input=x, k=1, fill=-math.inf)",
+        ],
         &["sum(x, dim=-1)", "sum(x, 1)", "sum(x, axis=(1,), keepdims=False)", "sum(x, [+1], dtype=torch.float32)"],
         &["norm(x)", "norm(x, 2)", "norm(x, ord=2.0, dim=None)"],
         &["tril(x, fill=1)", "tril(x, fill=True)", "tril(x, fill=1e0)", "tril(x, 0, fill=1+0j)"],
@@ -48,7 +52,8 @@ fn syntax_errors_point_at_the_fault() {
 fn no_cut_or_splice_of_a_call_panics() {
     let text = "norm(tril(x, min(kv - q, 3), fill=-1.5e3+2j), ord=inf, dim=[0, -1], keepdim=True, dtype='é')";
     let cuts: Vec<_> = text.char_indices().map(|(at, _)| at).collect();
-    let splices = cuts.iter().flat_map(|&end| cuts.iter().map(move |&start| format!("{}{}", &text[..end], &text[start..])));
+    let splices =
+        cuts.iter().flat_map(|&end| cuts.iter().map(move |&start| format!("{}{}", &text[..end], &text[start..])));
     let errors: Vec<_> = splices.filter_map(|splice| Some((splice.parse::<Op>().err()?.span()?, splice))).collect();
     assert!(errors.len() > 5000 && errors.iter().all(|(span, splice)| splice.get(span.clone()).is_some()));
 }
@@ -93,7 +98,8 @@ fn a_malformed_custom_reduction_is_refused() {
 fn planned(text: &str, dtype: DType, max_variants: usize) -> Vec<Variant> {
     let mut env = ShapeEnv::new();
     let symbols = [env.unbacked("rows", 1..=4096).unwrap(), env.unbacked("n", 16..=512).unwrap()];
-    let call = Call::new(text.parse().unwrap(), dtype, Layout::contiguous([symbols[0].clone(), &symbols[1] * 8])).alignment(16);
+    let call = Call::new(text.parse().unwrap(), dtype, Layout::contiguous([symbols[0].clone(), &symbols[1] * 8]))
+        .alignment(16);
     let inputs: Vec<_> = symbols.iter().filter_map(SymInt::as_symbol).collect();
     cover(&env, &call, &inputs, &Policy::for_architecture(90), max_variants).unwrap()
 }

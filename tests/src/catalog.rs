@@ -44,10 +44,14 @@ pub fn entries() -> Vec<Entry> {
     let (upper, lower) = (View::Triangle(true, Element::Int(0)), View::Triangle(false, Element::Int(1)));
     let copy = |view| Operation { view, action: Action::Copy };
     let in_place = |view| Operation { view, action: Action::InPlace };
-    let of = |view, name, dims: &[usize]| Operation { view, action: Action::Reduce { name, p: 1.7, dims: dims.to_vec(), keepdim: false } };
+    let of = |view, name, dims: &[usize]| Operation {
+        view,
+        action: Action::Reduce { name, p: 1.7, dims: dims.to_vec(), keepdim: false },
+    };
     let reduce = |name, dims: &[usize]| of(View::Whole, name, dims);
     let dense = Shape::row_major;
-    let strided = |sizes: &[i64], strides: &[i64], offset| Shape { sizes: sizes.to_vec(), strides: strides.to_vec(), offset };
+    let strided =
+        |sizes: &[i64], strides: &[i64], offset| Shape { sizes: sizes.to_vec(), strides: strides.to_vec(), offset };
     let table = [
         ("flat", copy(upper), Float16, dense(&[3, 37, 41])),
         ("flat", copy(lower), Bool, dense(&[501, 3, 3])),

@@ -170,25 +170,25 @@ impl Family {
 
 /// Data for `operation`. The values are small and dyadic, so that sums are exact in any order.
 pub fn tensor(operation: &Operation, dtype: DType, shape: Shape, rng: &mut SmallRng) -> Tensor {
-        let name = if let Action::Reduce { name, .. } = operation.action { name } else { "copy" };
-        let rare = if rng.random_bool(0.25) { 1.0 / shape.storage_length() as f64 } else { 0.0 };
-        Tensor::new(dtype, shape, || {
-            let unusual = rng.random_bool(rare);
-            let (re, im) = match name {
-                "prod" if dtype.is_complex() => pick(rng, &[(1, 0), (-1, 0), (0, 1)]),
-                "prod" => (pick(rng, &[1, 1, -1]), 0),
-                "any" => (0, i64::from(unusual)),
-                "all" => (if unusual { 0 } else { pick(rng, &[1, -128, 64]) }, 0),
-                _ => (rng.random_range(-99..100), rng.random_range(-99..100)),
-            };
-            let scale = if name == "prod" { 1.0 } else { 0.0625 };
-            match dtype {
-                DType::Bool => Element::Bool(if name == "any" { unusual } else { name == "all" && re != 0 || re > 0 }),
-                DType::UInt8 => Element::Int((re + im) & 0xff),
-                _ if dtype.is_integral() => Element::Int(if name == "any" { im } else { re }),
-                _ if dtype.is_complex() => Element::Complex(re as f64 * scale, im as f64 * scale),
-                _ if unusual && name != "all" => Element::Float(pick(rng, &[f64::NAN, f64::INFINITY])),
-                _ => Element::Float(re as f64 * scale),
-            }
-        })
+    let name = if let Action::Reduce { name, .. } = operation.action { name } else { "copy" };
+    let rare = if rng.random_bool(0.25) { 1.0 / shape.storage_length() as f64 } else { 0.0 };
+    Tensor::new(dtype, shape, || {
+        let unusual = rng.random_bool(rare);
+        let (re, im) = match name {
+            "prod" if dtype.is_complex() => pick(rng, &[(1, 0), (-1, 0), (0, 1)]),
+            "prod" => (pick(rng, &[1, 1, -1]), 0),
+            "any" => (0, i64::from(unusual)),
+            "all" => (if unusual { 0 } else { pick(rng, &[1, -128, 64]) }, 0),
+            _ => (rng.random_range(-99..100), rng.random_range(-99..100)),
+        };
+        let scale = if name == "prod" { 1.0 } else { 0.0625 };
+        match dtype {
+            DType::Bool => Element::Bool(if name == "any" { unusual } else { name == "all" && re != 0 || re > 0 }),
+            DType::UInt8 => Element::Int((re + im) & 0xff),
+            _ if dtype.is_integral() => Element::Int(if name == "any" { im } else { re }),
+            _ if dtype.is_complex() => Element::Complex(re as f64 * scale, im as f64 * scale),
+            _ if unusual && name != "all" => Element::Float(pick(rng, &[f64::NAN, f64::INFINITY])),
+            _ => Element::Float(re as f64 * scale),
+        }
+    })
 }

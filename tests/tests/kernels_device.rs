@@ -72,7 +72,8 @@ fn nvrtc_compiles_every_strategy_for_every_architecture_without_a_spill() {
     real.chain(wide).collect::<Vec<_>>().into_par_iter().for_each(|(entry, policy, sm)| {
         let kernel = entry.variant(&policy).kernel.unwrap();
         let binary = compiler.compile(&kernel, sm).unwrap_or_else(|error| panic!("{error} for {entry:?} on sm_{sm}"));
-        let clean = binary.log.contains(" 0 bytes stack frame, 0 bytes spill stores") && !binary.log.contains("warning");
+        let clean =
+            binary.log.contains(" 0 bytes stack frame, 0 bytes spill stores") && !binary.log.contains("warning");
         assert!(clean, "{entry:?} on sm_{sm}:\n{}", binary.log);
     });
 }
@@ -80,7 +81,8 @@ fn nvrtc_compiles_every_strategy_for_every_architecture_without_a_spill() {
 #[test]
 #[ignore = "needs a GPU"]
 fn gpu_random_layouts_match_the_reference() {
-    let devices = [(Device::builder().policy(Policy::tiny()).open(0).unwrap(), 3000), (Device::open(0).unwrap(), 30_000)];
+    let devices =
+        [(Device::builder().policy(Policy::tiny()).open(0).unwrap(), 3000), (Device::open(0).unwrap(), 30_000)];
     (0..600).into_par_iter().for_each(|seed| {
         let (device, elements) = &devices[seed as usize % 2];
         let (family, mut rng) = Family::draw(4 << 32 | seed, *elements);
@@ -107,7 +109,12 @@ fn gpu_different_kernels_share_a_workspace_and_repeat_their_bits() {
     let (device, mut queue) = gpu();
     let data: Vec<f32> = (0..1 << 22).map(|at| (at as f32).sin()).collect();
     let x = queue.stream().clone_htod(&data).unwrap();
-    let calls = [("sum(x)", [2048, 2048]), ("sum(x, dim=0)", [1 << 16, 64]), ("norm(x, dim=1)", [4, 1 << 20]), ("amax(x, dim=0)", [1 << 20, 3])];
+    let calls = [
+        ("sum(x)", [2048, 2048]),
+        ("sum(x, dim=0)", [1 << 16, 64]),
+        ("norm(x, dim=1)", [4, 1 << 20]),
+        ("amax(x, dim=0)", [1 << 20, 3]),
+    ];
     let calls = calls.map(|(op, sizes)| (function(&device, op, DType::Float32), Geometry::contiguous(&sizes).unwrap()));
     // Nothing waits between the launches.
     let launch = |(function, geometry): &(Function, Geometry)| queue.run(&function.on(geometry), &x).unwrap();
@@ -128,7 +135,8 @@ fn ones(device: &Device, queue: &mut Queue, length: i64) -> CudaSlice<bool> {
 }
 
 fn count(device: &Device, queue: &mut Queue, op: &str, x: &CudaSlice<bool>, sizes: &[i64]) -> Vec<i64> {
-    let counts: CudaSlice<i64> = queue.run(&function(device, op, DType::Bool).on(&Geometry::contiguous(sizes).unwrap()), x).unwrap();
+    let counts: CudaSlice<i64> =
+        queue.run(&function(device, op, DType::Bool).on(&Geometry::contiguous(sizes).unwrap()), x).unwrap();
     queue.stream().clone_dtoh(&counts).unwrap()
 }
 
@@ -137,7 +145,8 @@ fn count(device: &Device, queue: &mut Queue, op: &str, x: &CudaSlice<bool>, size
 fn gpu_indices_do_not_wrap_past_32_bits() {
     let ((device, mut queue), n) = (gpu(), 65_537);
     let x = ones(&device, &mut queue, n * n);
-    let lower: CudaSlice<bool> = queue.run(&function(&device, "tril(x)", DType::Bool).on(&Geometry::contiguous(&[n, n]).unwrap()), &x).unwrap();
+    let lower: CudaSlice<bool> =
+        queue.run(&function(&device, "tril(x)", DType::Bool).on(&Geometry::contiguous(&[n, n]).unwrap()), &x).unwrap();
     for row in [0, 32_767, 32_768, 65_534, 65_535, 65_536] {
         let got = queue.stream().clone_dtoh(&lower.slice((row * n) as usize..((row + 1) * n) as usize)).unwrap();
         assert!(got.into_iter().eq((0..n).map(|column| column <= row)), "row {row}");

@@ -53,9 +53,15 @@ impl Case {
 fn shipped_faults_are_absent(device: &Device) {
     let dense = Shape::row_major;
     // More matrices than a grid's second dimension can count.
-    case("triu(x)", Int8, dense(&[65_537, 2, 2]), Int(7), &[]).gives(device, Int8, &[7, 7, 0, 7].map(Int).repeat(65_537));
+    case("triu(x)", Int8, dense(&[65_537, 2, 2]), Int(7), &[]).gives(
+        device,
+        Int8,
+        &[7, 7, 0, 7].map(Int).repeat(65_537),
+    );
     // `row + k` overflows.
-    for (op, element) in [("triu(x, 2**63 - 1)", 0), ("tril(x, 2**63 - 1)", 7), ("triu_(x, -2**63)", 7), ("tril_(x, -2**63)", 0)] {
+    for (op, element) in
+        [("triu(x, 2**63 - 1)", 0), ("tril(x, 2**63 - 1)", 7), ("triu_(x, -2**63)", 7), ("tril_(x, -2**63)", 0)]
+    {
         case(op, Int32, dense(&[3, 3]), Int(7), &[]).gives(device, Int32, &[Int(element); 9]);
     }
     // A launch of no blocks.
@@ -70,7 +76,11 @@ fn shipped_faults_are_absent(device: &Device) {
     // `nansum` drops the NaN of `inf + -inf` when partial sums meet.
     let infinities = [(0, Float(INF)), (7, Float(NAN)), (39_999, Float(-INF))];
     case("nansum(x)", Float32, dense(&[40_000]), Int(1), &infinities).gives(device, Float32, &[Float(NAN)]);
-    case("nansum(x, dim=0)", Float32, dense(&[13_334, 3]), Int(1), &infinities).gives(device, Float32, &[NAN, 13_333.0, 13_334.0].map(Float));
+    case("nansum(x, dim=0)", Float32, dense(&[13_334, 3]), Int(1), &infinities).gives(
+        device,
+        Float32,
+        &[NAN, 13_333.0, 13_334.0].map(Float),
+    );
     // A complex norm squares the value, not its magnitude.
     listed("norm(x)", Complex64, &[Complex(0.0, 3.0), Complex(4.0, 0.0)]).gives(device, Float32, &[Float(5.0)]);
     listed("squared_norm(x)", Complex128, &[Complex(1.0, 1.0)]).gives(device, Float64, &[Float(2.0)]);
@@ -105,7 +115,11 @@ fn the_library_goes_past_pytorch(device: &Device) {
     let cancelling = [1e8, 1.0, -1e8].map(Float);
     listed("sum(x, accumulate=float64)", Float32, &cancelling).gives(device, Float32, &[Float(1.0)]);
     listed("sum(x, out_dtype=float32)", Float16, &[6e4, 6e4].map(Float)).gives(device, Float32, &[Float(1.2e5)]);
-    listed("sum(x, accumulate=float16, out_dtype=float32)", Float16, &[6e4, 6e4].map(Float)).gives(device, Float32, &[Float(INF)]);
+    listed("sum(x, accumulate=float16, out_dtype=float32)", Float16, &[6e4, 6e4].map(Float)).gives(
+        device,
+        Float32,
+        &[Float(INF)],
+    );
 }
 
 #[test]
@@ -134,7 +148,9 @@ fn plan(op: &str, dtype: DType, sizes: &[i64], strides: &[i64]) -> (Variant, Out
 #[test]
 fn tensors_near_and_past_two_to_the_31_get_proved_kernels_of_the_right_width() {
     let limit = (1 << 31) - (1 << 27);
-    for (op, sizes, bits) in [("tril(x)", [65_537, 65_537], 64), ("sum(x, dim=1)", [1, (1 << 31) - 1], 64), ("sum(x)", [1, limit], 32)] {
+    for (op, sizes, bits) in
+        [("tril(x)", [65_537, 65_537], 64), ("sum(x, dim=1)", [1, (1 << 31) - 1], 64), ("sum(x)", [1, limit], 32)]
+    {
         let (variant, outcome) = plan(op, Bool, &sizes, &[sizes[1], 1]);
         assert_eq!((variant.report.index_bits, outcome), (bits, Outcome::Launch), "{op}");
         assert!(variant.verify().is_proved(), "{op}: {:?}", variant.verify());

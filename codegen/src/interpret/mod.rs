@@ -142,7 +142,7 @@ impl<'a> Machine<'a> {
 
     fn run(&mut self, statement: &Statement, active: &[usize]) -> Result<Flow, Trap> {
         match statement {
-            Statement::Comment(_) => {}
+            Statement::Comment(_) | Statement::Lemma(_) => {}
             Statement::Let(symbol, index) => {
                 for &thread in active {
                     self.indices[thread][symbol.index()] = self.index(index, thread)?;

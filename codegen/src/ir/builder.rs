@@ -156,6 +156,13 @@ impl Builder {
         term
     }
 
+    /// States something that holds here, to lead the verifier to what follows.
+    pub fn lemma(&mut self, condition: SymBool) {
+        if condition.as_bool() != Some(true) {
+            self.push(Statement::Lemma(condition.to_expr()));
+        }
+    }
+
     /// Names the quotient of an index that is not negative by a constant or a divisor parameter.
     ///
     /// The division goes in as written: a rewritten numerator could be negative.
@@ -170,8 +177,11 @@ impl Builder {
     /// Names the quotient and the remainder.
     pub fn split(&mut self, names: [&str; 2], index: &SymInt, divisor: &SymInt) -> (SymInt, SymInt) {
         let quotient = self.divide(names[0], index, divisor);
-        let exact = divisor.as_i64() == Some(1);
-        let remainder = if exact { 0.into() } else { self.bind(names[1], index - &quotient * divisor) };
+        if divisor.as_i64() == Some(1) {
+            return (quotient, 0.into());
+        }
+        let remainder = self.bind(names[1], index - &quotient * divisor);
+        self.lemma(remainder.ge(0) & remainder.lt(divisor));
         (quotient, remainder)
     }
 

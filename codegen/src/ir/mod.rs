@@ -98,6 +98,8 @@ pub(crate) struct Place {
 pub(crate) enum Statement {
     Comment(&'static str),
     Let(Symbol, Expr),
+    /// A step for the verifier to prove and then use. It generates no code.
+    Lemma(Expr),
     /// Brings a local into scope, with a value for all of it or with none.
     Declare(usize, Option<Value>),
     Set(Place, Value),

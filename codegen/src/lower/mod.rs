@@ -166,6 +166,15 @@ fn dot(at: &[SymInt], dimensions: &[Dimension], step: fn(&Dimension) -> &SymInt)
     at.iter().zip(dimensions).map(|(coordinate, dimension)| coordinate * step(dimension)).sum()
 }
 
+/// The offset of `at` in one of the tensors, whose strides the contract keeps from being negative.
+fn offset(b: &mut Builder, at: &[SymInt], dimensions: &[Dimension], stride: fn(&Dimension) -> &SymInt) -> SymInt {
+    for (coordinate, dimension) in at.iter().zip(dimensions) {
+        b.lemma(coordinate.lt(&dimension.size));
+        b.lemma((coordinate * stride(dimension)).le(&dimension.size * stride(dimension)));
+    }
+    dot(at, dimensions, stride)
+}
+
 /// `at`, with one more coordinate.
 fn with(at: &[SymInt], last: impl Into<SymInt>) -> Vec<SymInt> {
     at.iter().cloned().chain([last.into()]).collect()

@@ -6,7 +6,7 @@
 use symshape::SymInt;
 
 use super::fold::{Accumulators, Folder, Totals};
-use super::{Inputs, aligned_to, dot, input_view, mask, output_view, require_multiples, with};
+use super::{Inputs, aligned_to, dot, input_view, mask, offset, output_view, require_multiples, with};
 use crate::Error;
 use crate::dimension::{self, Dimension};
 use crate::ir::{Builder, Type, ViewHandle, WARP};
@@ -121,7 +121,8 @@ impl Kernel<'_> {
             return self.vectors(b, at, (&start, &vectors), share);
         }
 
-        let address = b.bind("address", &self.phase + dot(at, &self.outer, |dimension| &dimension.input) + &start);
+        let address = &self.phase + offset(b, at, &self.outer, |dimension| &dimension.input) + &start;
+ let address = b.bind("address", address);
         let body = b.bind("body", (&start + -address % vector).sym_min(&end));
         let vectors = b.bind("vectors", (&end - &body).floor_div(vector));
         b.comment("The elements before and after the aligned vectors are loaded first and added last.");

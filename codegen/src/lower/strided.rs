@@ -4,7 +4,7 @@ use symshape::{SymBool, SymInt};
 
 use super::flat::{copy_or_fill, store_fill};
 use super::mask::{self, Fill};
-use super::{Inputs, aligned_to, dot, input_view, output_view, require_multiples, with};
+use super::{Inputs, aligned_to, dot, input_view, offset, output_view, require_multiples, with};
 use crate::Error;
 use crate::dimension::{self, Dimension};
 use crate::ir::{Builder, Type, Value, Variable, ViewHandle};
@@ -101,7 +101,8 @@ impl Kernel {
                 let mut line = b.unravel("axis", &index, &with(&dimension::sizes(&self.outer), &self.slots));
                 let mut column = line.pop().unwrap_or(index) * vector;
                 if self.shape.peel {
-                    let start = b.bind("start", &self.phase + dot(&line, &self.outer, |dimension| &dimension.output));
+                    let start = &self.phase + offset(b, &line, &self.outer, |dimension| &dimension.output);
+ let start = b.bind("start", start);
                     column = column - start % vector;
                 }
                 let column = b.bind("column", column);

@@ -3,7 +3,7 @@
 //! The walk keeps the facts that hold at each statement: the contract, each index's definition, the loops' ranges and
 //! the conditions on indices of the enclosing branches. Conditions on data add nothing, so both sides must be safe.
 
-use symshape::{BinaryOp, Expr, ShapeEnv, SymBool, SymInt, Symbol};
+use symshape::{BinaryOp, Expr, ShapeEnv, SymBool, SymInt, Symbol, Verdict};
 
 use super::{Verification, terms};
 use crate::ir::{
@@ -67,7 +67,7 @@ impl Walk<'_> {
     }
 
     fn oblige(&mut self, env: &ShapeEnv, claim: SymBool, what: &str) {
-        self.verification.oblige(&[env], &claim, || what.to_owned());
+        self.verification.record(&claim, env.prove(&claim).ok(), what);
     }
 
     fn within(&mut self, env: &ShapeEnv, (first, count): (&SymInt, i64), size: impl Into<SymInt>, what: &str) {
@@ -114,10 +114,13 @@ impl Walk<'_> {
         for statement in body {
             match statement {
                 Statement::Comment(_) | Statement::Barrier | Statement::Declare(_, None) => {}
-                Statement::Let(symbol, tree) => {
-                    let value = self.index(&env, tree)?;
-                    let term = self.declare(&mut env, symbol)?;
-                    env.assume(&term.sym_eq(value))?;
+                Statement::Let(symbol, tree) => self.define(&mut env, symbol, tree)?,
+                Statement::Lemma(tree) => {
+                    let lemma = self.condition(tree)?;
+                    // A lemma that is not proved is simply not used.
+                    if matches!(env.prove(&lemma), Ok(Verdict::True)) {
+                        env.assume(&lemma)?;
+                    }
                 }
                 Statement::Declare(_, Some(value)) => self.value(&env, value)?,
                 Statement::Set(place, value) => {
@@ -148,6 +151,19 @@ impl Walk<'_> {
             }
         }
         Ok(())
+    }
+
+    fn define(&mut self, env: &mut ShapeEnv, symbol: &Symbol, tree: &Expr) -> Result<(), Error> {
+        let value = self.index(env, tree)?;
+        let facts = match tree {
+            // The signs are an obligation already. Given them, these facts define the quotient with no division.
+            Expr::Binary(BinaryOp::FloorDiv, a, b) if shift_for(b).is_none() => {
+                let (a, b, quotient) = (self.term(a)?, self.term(b)?, self.declare(env, symbol)?);
+                vec![quotient.ge(0), quotient.le(&a), (&quotient * &b).le(&a), (&quotient * &b + b).gt(a)]
+            }
+            _ => vec![self.declare(env, symbol)?.sym_eq(value)],
+        };
+        Ok(facts.iter().try_for_each(|fact| env.assume(fact))?)
     }
 
     fn each(&mut self, mut env: ShapeEnv, variable: &Symbol, kind: &Loop, body: &[Statement]) -> Result<(), Error> {

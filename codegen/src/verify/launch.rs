@@ -1,19 +1,40 @@
 //! Proves that the host program keeps the kernel's contract, and gives it memory that holds its views.
 
-use symshape::{Layout, SymBool, SymInt, Symbol};
+use symshape::{Layout, ShapeEnv, SymBool, SymInt, Symbol, Verdict};
 
 use super::{Verification, terms};
 use crate::ir::{Function, Parameter, Space};
 use crate::plan::Evidence;
 use crate::{Error, WORKSPACE_COUNTER_BYTES};
 
-pub(super) fn verify(function: &Function, evidence: &Evidence, verification: &mut Verification) -> Result<(), Error> {
-    let mut defined = evidence.env.fork_without_hints();
-    let plain = defined.fork();
-    for definition in &evidence.definitions {
-        defined.assume(&definition.symbol.sym_eq(&definition.value))?;
+/// How many of the host's definitions are unfolded one at a time before the rest are.
+const SINGLE_STEPS: usize = 3;
+
+/// Proves `claim` from as few of the host's definitions as will do, the latest first: the others only distract.
+fn prove(env: &ShapeEnv, evidence: &Evidence, claim: &SymBool) -> Option<Verdict> {
+    let (mut env, mut mentioned, mut steps) = (env.fork(), claim.symbols(), 0);
+    let mut verdict = env.prove(claim).ok();
+    let mut unused = evidence.definitions.iter().rev();
+    while steps < SINGLE_STEPS && !matches!(verdict, Some(Verdict::True)) {
+        let is_mentioned = |symbol: &SymInt| symbol.as_symbol().is_some_and(|symbol| mentioned.contains(&symbol));
+        let Some(definition) = unused.find(|definition| is_mentioned(&definition.symbol)) else { break };
+        env.assume(&definition.symbol.sym_eq(&definition.value)).ok()?;
+        mentioned.extend(definition.value.symbols());
+        (verdict, steps) = (env.prove(claim).ok(), steps + 1);
     }
-    let mut oblige = |claim: SymBool, what: &str| verification.oblige(&[&plain, &defined], &claim, || what.to_owned());
+    if matches!(verdict, Some(Verdict::True)) {
+        return verdict;
+    }
+    // A point refutes the claim only if it satisfies every definition.
+    for definition in &evidence.definitions {
+        env.assume(&definition.symbol.sym_eq(&definition.value)).ok()?;
+    }
+    env.prove(claim).ok()
+}
+
+pub(super) fn verify(function: &Function, evidence: &Evidence, verification: &mut Verification) -> Result<(), Error> {
+    let env = evidence.env.fork_without_hints();
+    let mut oblige = |claim: SymBool, what: &str| verification.record(&claim, prove(&env, evidence, &claim), what);
 
     let parameters = function.parameters.iter().filter_map(|parameter| match parameter {
         Parameter::Index(symbol) | Parameter::Divisor(symbol) => Some(symbol),

@@ -9,7 +9,7 @@ mod launch;
 mod terms;
 
 use serde::{Deserialize, Serialize};
-use symshape::{ShapeEnv, SymBool, Verdict};
+use symshape::{SymBool, Verdict};
 
 use crate::ir::Function;
 use crate::plan::Evidence;
@@ -33,28 +33,18 @@ impl Verification {
         self.open.is_empty() && self.refuted.is_empty()
     }
 
-    /// Proves `claim` from the first of `envs` that can. Each has more facts than the one before, and only the last,
-    /// which has them all, can refute it.
-    fn oblige(&mut self, envs: &[&ShapeEnv], claim: &SymBool, what: impl FnOnce() -> String) -> bool {
+    /// Counts an obligation, given the prover's verdict on it from all the facts.
+    fn record(&mut self, claim: &SymBool, verdict: Option<Verdict>, what: &str) {
         self.obligations += 1;
-        let mut verdict = None;
-        for env in envs {
-            verdict = env.prove(claim).ok();
-            if matches!(verdict, Some(Verdict::True)) {
-                return true;
-            }
-        }
         let (list, line) = match verdict {
-            Some(Verdict::Depends { fails_at, .. }) => {
-                (&mut self.refuted, format!("{}: {claim} fails at {fails_at}", what()))
-            }
-            Some(Verdict::False) => (&mut self.refuted, format!("{}: {claim} never holds", what())),
-            _ => (&mut self.open, format!("{}: {claim}", what())),
+            Some(Verdict::True) => return,
+            Some(Verdict::Depends { fails_at, .. }) => (&mut self.refuted, format!("{what}: {claim} fails at {fails_at}")),
+            Some(Verdict::False) => (&mut self.refuted, format!("{what}: {claim} never holds")),
+            _ => (&mut self.open, format!("{what}: {claim}")),
         };
         if !list.contains(&line) {
             list.push(line);
         }
-        false
     }
 }
 

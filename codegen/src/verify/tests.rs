@@ -83,7 +83,10 @@ fn a_bound_that_is_off_by_one_is_refuted_and_traps() {
             !skips && loosen(statement)
         });
         let verification = faulty.verify();
-        assert!(verification.refuted.iter().any(|line| line.contains("in bounds") && line.contains("fails at")), "{op}: {verification:?}");
+        assert!(
+            verification.refuted.iter().any(|line| line.contains("in bounds") && line.contains("fails at")),
+            "{op}: {verification:?}"
+        );
         assert!(faulty.trap(0).unwrap().contains("out of bounds"), "{op}");
     }
 }
@@ -123,7 +126,15 @@ fn the_interpreter_traps_on_faults_of_ordering() {
     let replace = |wanted: fn(&Statement) -> bool, with: fn(&Function) -> Statement| {
         let subject = Subject::new("sum(x)", 44, &Policy::tiny());
         let replacement = with(&subject.function);
-        subject.plant(|statement| wanted(statement) && { *statement = replacement.clone(); true }).trap(0).unwrap()
+        subject
+            .plant(|statement| {
+                wanted(statement) && {
+                    *statement = replacement.clone();
+                    true
+                }
+            })
+            .trap(0)
+            .unwrap()
     };
     let is_barrier = |statement: &Statement| matches!(statement, Statement::Barrier);
     let in_one_thread = |function: &Function| {
@@ -132,5 +143,8 @@ fn the_interpreter_traps_on_faults_of_ordering() {
     };
     assert!(replace(is_barrier, |_| Statement::Comment("")).contains("races"));
     assert!(replace(is_barrier, in_one_thread).contains("only 1 threads"));
-    assert!(replace(|statement| matches!(statement, Statement::Arrive { .. }), |_| Statement::Barrier).contains("nothing wrote"));
+    assert!(
+        replace(|statement| matches!(statement, Statement::Arrive { .. }), |_| Statement::Barrier)
+            .contains("nothing wrote")
+    );
 }
