@@ -79,9 +79,11 @@ impl Kernel {
         let (bits, count) = (b.filled("bits", 1, Value::word(0)), i64::from(count));
         let first = b.divide("first_line", at, &self.columns);
         let last = b.divide("last_line", &(at + (count - 1)), &self.columns);
-        b.range("line", [&first, &(last + 1), &1.into()], 1, |b, line| {
+        b.range("line", [&first, &(&last + 1), &1.into()], 1, |b, line| {
             let (start, end) = self.kept_columns(b, &line);
+            b.lemma((&line * &self.columns).le(&last * &self.columns));
             let origin = b.bind("origin", &line * &self.columns - at);
+            b.lemma(origin.lt(count));
             let [start, end] = [start, end].map(|column| (column + &origin).sym_max(0).sym_min(count));
             b.set(bits, 0, b.get(bits, 0).binary(Binary::Or, &mask::bit_range(b, &start, &end)));
         });

@@ -166,7 +166,13 @@ fn dot(at: &[SymInt], dimensions: &[Dimension], step: fn(&Dimension) -> &SymInt)
     at.iter().zip(dimensions).map(|(coordinate, dimension)| coordinate * step(dimension)).sum()
 }
 
-/// The offset of `at` in one of the tensors, whose strides the contract keeps from being negative.
+/// Adds to the contract what lets a kernel compute [`offset`]s in the tensor of these strides.
+fn require_offsets(b: &mut Builder, inputs: &Inputs, dimensions: &[Dimension], stride: fn(&Dimension) -> &SymInt) {
+    dimensions.iter().for_each(|dimension| b.require(stride(dimension).ge(0)));
+    b.require(dot(&dimension::sizes(dimensions), dimensions, stride).le(inputs.limit));
+}
+
+/// The offset of `at` in one of the tensors.
 fn offset(b: &mut Builder, at: &[SymInt], dimensions: &[Dimension], stride: fn(&Dimension) -> &SymInt) -> SymInt {
     for (coordinate, dimension) in at.iter().zip(dimensions) {
         b.lemma(coordinate.lt(&dimension.size));

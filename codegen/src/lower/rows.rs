@@ -6,7 +6,7 @@
 use symshape::SymInt;
 
 use super::fold::{Accumulators, Folder, Totals};
-use super::{Inputs, aligned_to, dot, input_view, mask, offset, output_view, require_multiples, with};
+use super::{Inputs, aligned_to, dot, input_view, mask, offset, output_view, require_multiples, require_offsets, with};
 use crate::Error;
 use crate::dimension::{self, Dimension};
 use crate::ir::{Builder, Type, ViewHandle, WARP};
@@ -43,7 +43,7 @@ pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Rows, folder: &Fold
     b.require(results.sym_eq(dimension::numel(&kept)));
     if shape.peel {
         b.require(phase.ge(0) & phase.lt(i64::from(shape.vector)));
-        outer.iter().for_each(|dimension| b.require(dimension.input.ge(0)));
+        require_offsets(b, inputs, &dimensions, |dimension| &dimension.input);
     } else {
         require_multiples(b, shape.vector, outer.iter().map(|dimension| &dimension.input).chain([&inner.size]));
     }

@@ -33,6 +33,9 @@ pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Staged, folder: &Fo
     b.grid(batch.ceil_div(&packs * vector));
     let first = b.bind("first", &b.block * &packs * vector);
     let count = b.bind("count", (&batch - &first).sym_min(&packs * vector));
+    b.lemma(first.lt(&batch));
+    b.lemma((&first * &length).le(&batch * &length));
+    b.lemma((&first * &length * &width).le(&batch * &length * &width));
     let start = b.bind("start", &first * &length * &width);
     let elements = b.bind("elements", &count * &length * &width);
     let data = b.array("data", Type::U128, shape.unroll);

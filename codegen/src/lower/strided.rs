@@ -4,7 +4,7 @@ use symshape::{SymBool, SymInt};
 
 use super::flat::{copy_or_fill, store_fill};
 use super::mask::{self, Fill};
-use super::{Inputs, aligned_to, dot, input_view, offset, output_view, require_multiples, with};
+use super::{Inputs, aligned_to, dot, input_view, offset, output_view, require_multiples, require_offsets, with};
 use crate::Error;
 use crate::dimension::{self, Dimension};
 use crate::ir::{Builder, Type, Value, Variable, ViewHandle};
@@ -40,7 +40,7 @@ pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Strided, fill: Fill
     if peel {
         b.require(phase.ge(0) & phase.lt(i64::from(vector)));
         b.require((&slots * i64::from(vector)).le(&inner.size + 2 * i64::from(vector)));
-        outer.iter().for_each(|dimension| b.require(dimension.output.ge(0)));
+        require_offsets(b, inputs, &dimensions, |dimension| &dimension.output);
     } else {
         b.require((&slots * i64::from(vector)).sym_eq(&inner.size));
         require_multiples(b, vector, outer.iter().map(|dimension| &dimension.output));
