@@ -131,8 +131,8 @@ impl Printer<'_> {
     fn statement(&mut self, statement: &Statement) {
         let line = match statement {
             Statement::Lemma(_) => return,
- Statement::Comment(text) => format!("// {text}"),
-            Statement::Let(symbol, index) => format!("const idx {} = {};", source_name(symbol), self.index(index)),
+            Statement::Comment(text) => format!("// {text}"),
+            Statement::Let(symbol, index, _) => format!("const idx {} = {};", source_name(symbol), self.index(index)),
             Statement::Declare(local, value) => {
                 let local = &self.function.locals[*local];
                 let declared = format!("{} {}", type_name(local.ty), local.name);

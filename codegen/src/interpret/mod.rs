@@ -67,7 +67,7 @@ impl<'a> Machine<'a> {
         let mut arguments = launch.arguments().iter().copied();
         let mut next = || arguments.next().ok_or("the launch has too few arguments for this kernel");
         let index = |bits: u64| if function.width == Width::W32 { (bits as i32).into() } else { bits as i64 };
-        let (mut indices, mut divisors) = (vec![0; function.symbols], vec![None; function.symbols]);
+        let (mut indices, mut divisors) = (vec![0; function.symbols.len()], vec![None; function.symbols.len()]);
         let (mut pointers, mut parameter) = ([0; 4], 0);
         for declared in &function.parameters {
             match declared {
@@ -143,7 +143,7 @@ impl<'a> Machine<'a> {
     fn run(&mut self, statement: &Statement, active: &[usize]) -> Result<Flow, Trap> {
         match statement {
             Statement::Comment(_) | Statement::Lemma(_) => {}
-            Statement::Let(symbol, index) => {
+            Statement::Let(symbol, index, _) => {
                 for &thread in active {
                     self.indices[thread][symbol.index()] = self.index(index, thread)?;
                 }

@@ -43,7 +43,7 @@ impl Builder {
             contract: Vec::new(),
             views: Vec::new(),
             locals: Vec::new(),
-            symbols: 2,
+            symbols: vec![symbol(&thread)?, symbol(&block)?],
             body: Vec::new(),
         };
         Ok(Self { env, function, visible: vec!["thread".into(), "block".into()], fault: None, thread, block })
@@ -55,6 +55,11 @@ impl Builder {
 
     pub fn fail(&mut self, error: impl Into<Error>) {
         self.fault.get_or_insert(error.into());
+    }
+
+    /// The greatest extent of the kernel's index width.
+    pub fn limit(&self) -> i64 {
+        self.function.width.limit()
     }
 
     pub fn threads(&self) -> i64 {
@@ -69,13 +74,13 @@ impl Builder {
     }
 
     fn symbol(&mut self, name: &str, range: impl RangeBounds<i64>) -> (Symbol, SymInt) {
-        let name = format!("{}#{}", self.name(name), self.function.symbols);
+        let name = format!("{}#{}", self.name(name), self.function.symbols.len());
         let term = self.env.unbacked(&name, range).unwrap_or_else(|error| {
             self.fail(error);
             self.thread.clone()
         });
         let symbol = term.as_symbol().unwrap_or_else(|| self.function.thread.clone());
-        self.function.symbols = self.function.symbols.max(symbol.index()) + 1;
+        self.function.symbols.push(symbol.clone());
         (symbol, term)
     }
 
@@ -150,9 +155,18 @@ impl Builder {
         self.bind_tree(name, tree)
     }
 
+    /// Names an index of which later code needs to know only that it lies from 0 up to `end`.
+    pub fn bind_below(&mut self, name: &str, index: impl Into<SymInt>, end: impl Into<SymInt>) -> SymInt {
+        let (statements, term) = (self.function.body.len(), self.bind(name, index));
+        if let Some(Statement::Let(_, _, summary)) = self.function.body.get_mut(statements) {
+            *summary = Some((term.ge(0) & term.lt(end)).to_expr());
+        }
+        term
+    }
+
     fn bind_tree(&mut self, name: &str, tree: Expr) -> SymInt {
         let (symbol, term) = self.symbol(name, ..);
-        self.push(Statement::Let(symbol, tree));
+        self.push(Statement::Let(symbol, tree, None));
         term
     }
 
@@ -180,8 +194,7 @@ impl Builder {
         if divisor.as_i64() == Some(1) {
             return (quotient, 0.into());
         }
-        let remainder = self.bind(names[1], index - &quotient * divisor);
-        self.lemma(remainder.ge(0) & remainder.lt(divisor));
+        let remainder = self.bind_below(names[1], index - &quotient * divisor, divisor);
         (quotient, remainder)
     }
 

@@ -28,8 +28,8 @@ pub(crate) struct Function {
     pub contract: Vec<Expr>,
     pub views: Vec<View>,
     pub locals: Vec<Local>,
-    /// One more than the greatest index of a symbol.
-    pub symbols: usize,
+    /// Every symbol, at its own index.
+    pub symbols: Vec<Symbol>,
     pub body: Vec<Statement>,
 }
 
@@ -97,7 +97,9 @@ pub(crate) struct Place {
 #[derive(Clone, Debug)]
 pub(crate) enum Statement {
     Comment(&'static str),
-    Let(Symbol, Expr),
+    /// Names an index. If there is a summary, the verifier proves it and then forgets the definition, which keeps
+    /// later proofs small.
+    Let(Symbol, Expr, Option<Expr>),
     /// A step for the verifier to prove and then use. It generates no code.
     Lemma(Expr),
     /// Brings a local into scope, with a value for all of it or with none.

@@ -6,7 +6,7 @@
 use symshape::SymInt;
 
 use super::fold::{Accumulators, Folder, Totals};
-use super::{Inputs, aligned_to, dot, input_view, mask, output_view, require_multiples, with};
+use super::{Inputs, aligned_to, dot, input_view, mask, output_view, require_extents, require_multiples, with};
 use crate::Error;
 use crate::dimension::{self, Dimension};
 use crate::ir::{Builder, Type, Value, ViewHandle};
@@ -36,7 +36,7 @@ pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Columns, folder: &F
     let (threads, dimensions) = (b.threads(), [&reduced[..], &kept].concat());
     let (line, total, rows) = (inputs.extent(b, "line")?, inputs.extent(b, "total")?, inputs.extent(b, "rows")?);
     let (lanes, teams) = (inputs.count(b, "lanes", threads)?, inputs.count(b, "teams", threads)?);
-    inputs.require_extents(b, dimension::extents(&[&kept[..], &reduced].concat()));
+    require_extents(b, dimension::extents(&[&kept[..], &reduced].concat()));
     b.require((&line * i64::from(vector)).sym_eq(&inner.size));
     b.require(total.sym_eq(dimension::numel(outer) * &line));
     b.require(rows.sym_eq(dimension::numel(&reduced)));
@@ -51,7 +51,7 @@ pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Columns, folder: &F
     let grid = folder.grid(b, inputs, (&total, per_tile.clone()), [i64::from(count).into(), lanes.clone()])?;
     let thread = b.thread.clone();
     let (team, lane) = if alone { (0.into(), thread) } else { b.split(["team", "lane"], &thread, &lanes) };
-    let first = b.bind("first", &grid.tile * per_tile + &lane);
+    let first = b.bind_below("first", &grid.tile * per_tile + &lane, b.limit() + threads);
     let (slot_sizes, totals) = (with(&dimension::sizes(outer), line), folder.accumulators(b, count));
     let kernel = Kernel { shape, folder, kept: kept.clone(), reduced, slot_sizes, total, lanes, first, totals };
 
@@ -120,7 +120,8 @@ impl Kernel<'_> {
                 let down = b.unravel("reduced", row, &dimension::sizes(&self.reduced));
                 b.unrolled("s", slots, |b, s| {
                     // A thread past the last slot repeats it, which costs less than a test at every load.
-                    let slot = b.bind("slot", (&self.first + &s * &self.lanes).sym_min(&self.total - 1));
+                    let slot =
+                        b.bind_below("slot", (&self.first + &s * &self.lanes).sym_min(&self.total - 1), &self.total);
                     let (at, index) = ([down.clone(), self.locate(b, &slot)].concat(), &u * i64::from(slots) + s);
                     let load = |b: &mut Builder| b.set(data, &index, b.load(x, &at, vector));
                     let Some(kept) = kept else { return load(b) };

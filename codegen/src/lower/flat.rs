@@ -22,7 +22,7 @@ struct Kernel {
 
 pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Flat, fill: Fill, in_place: bool) -> Result<(), Error> {
     let numel = inputs.extent(b, "numel")?;
-    let (rows, columns) = (inputs.count(b, "rows", inputs.limit / 4)?, inputs.count(b, "columns", inputs.limit / 4)?);
+    let (rows, columns) = (inputs.count(b, "rows", b.limit() / 4)?, inputs.count(b, "columns", b.limit() / 4)?);
     let whole = [Dimension::from_fields([numel.clone(), 1.into(), 1.into(), 0.into()])];
     let x = (!in_place).then(|| input_view(b, fill.dtype, &whole, aligned_to(shape.vector)));
     let out = output_view(b, fill.dtype, &whole, aligned_to(shape.vector));

@@ -113,7 +113,7 @@ impl<'a> Folder<'a> {
         [rows, columns]: [SymInt; 2],
     ) -> Result<Grid, Error> {
         let (tiles, splits) = (inputs.extent(b, "tiles")?, inputs.count(b, "splits", MAX_SPLITS)?);
-        b.require(((&tiles - 1) * per_tile).lt(total));
+        b.require(((&tiles - 1) * &per_tile).lt(total));
         let blocks = &tiles * &splits;
         b.grid(blocks.clone());
         let partials = (splits.as_i64() != Some(1)).then(|| {
@@ -127,6 +127,9 @@ impl<'a> Folder<'a> {
         });
         let block = b.block.clone();
         let (tile, split) = b.split(["tile", "split"], &block, &splits);
+        b.lemma(tile.lt(&tiles));
+        b.lemma((&tile * &per_tile).le((&tiles - 1) * &per_tile));
+        b.lemma((&tile * &per_tile).lt(b.limit()));
         Ok(Grid { splits, tile, split, partials })
     }
 

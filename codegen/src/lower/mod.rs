@@ -52,7 +52,7 @@ pub(crate) fn lower(plan: &Plan) -> Result<Function, Error> {
 /// Stores the finished identity in every result.
 fn lower_empty(b: &mut Builder, inputs: &Inputs, folder: &Folder) -> Result<(), Error> {
     let (kept, results) = (inputs.dimensions(b, "kept"), inputs.get("results")?);
-    inputs.require_extents(b, dimension::extents(&kept));
+    require_extents(b, dimension::extents(&kept));
     b.require(results.sym_eq(dimension::numel(&kept)));
     b.grid(results.ceil_div(b.threads()));
     let out = output_view(b, folder.types.output, &kept, aligned_to(1));
@@ -69,8 +69,6 @@ fn lower_empty(b: &mut Builder, inputs: &Inputs, folder: &Folder) -> Result<(), 
 /// The plan's integers, each a constant or a parameter of the kernel.
 struct Inputs {
     values: BTreeMap<String, SymInt>,
-    /// The greatest extent of the kernel's index width.
-    limit: i64,
 }
 
 impl Inputs {
@@ -89,7 +87,7 @@ impl Inputs {
             Input::Divisor => b.index_parameter(name, Parameter::Divisor),
         };
         let values = plan.inputs.iter().map(|(name, input)| (name.clone(), declare(name, *input))).collect();
-        Self { values, limit: plan.width.limit() }
+        Self { values }
     }
 
     fn get(&self, name: &str) -> Result<SymInt, Error> {
@@ -106,14 +104,14 @@ impl Inputs {
 
     /// An input that the contract keeps between 1 and the index width's limit.
     fn extent(&self, b: &mut Builder, name: &str) -> Result<SymInt, Error> {
-        self.count(b, name, self.limit)
+        self.count(b, name, b.limit())
     }
 
     /// The triangle's `k`, which the contract keeps within the diagonals' reach.
     fn k(&self, b: &mut Builder) -> Result<SymInt, Error> {
         let k = self.get("k")?;
-        b.require(k.ge(-self.limit / 4));
-        b.require(k.le(self.limit / 4));
+        b.require(k.ge(-b.limit() / 4));
+        b.require(k.le(b.limit() / 4));
         Ok(k)
     }
 
@@ -130,10 +128,10 @@ impl Inputs {
         }
         dimensions
     }
+}
 
-    fn require_extents(&self, b: &mut Builder, extents: Vec<SymInt>) {
-        extents.into_iter().for_each(|extent| b.require(extent.le(self.limit)));
-    }
+fn require_extents(b: &mut Builder, extents: Vec<SymInt>) {
+    extents.into_iter().for_each(|extent| b.require(extent.le(b.limit())));
 }
 
 /// Where a view starts: its first element's address, in elements, is the first number modulo the second.
@@ -167,18 +165,23 @@ fn dot(at: &[SymInt], dimensions: &[Dimension], step: fn(&Dimension) -> &SymInt)
 }
 
 /// Adds to the contract what lets a kernel compute [`offset`]s in the tensor of these strides.
-fn require_offsets(b: &mut Builder, inputs: &Inputs, dimensions: &[Dimension], stride: fn(&Dimension) -> &SymInt) {
+fn require_offsets(b: &mut Builder, dimensions: &[Dimension], stride: fn(&Dimension) -> &SymInt) {
     dimensions.iter().for_each(|dimension| b.require(stride(dimension).ge(0)));
-    b.require(dot(&dimension::sizes(dimensions), dimensions, stride).le(inputs.limit));
+    b.require(dot(&dimension::sizes(dimensions), dimensions, stride).le(b.limit()));
 }
 
 /// The offset of `at` in one of the tensors.
 fn offset(b: &mut Builder, at: &[SymInt], dimensions: &[Dimension], stride: fn(&Dimension) -> &SymInt) -> SymInt {
+    let (mut offset, mut reach) = (SymInt::from(0), SymInt::from(0));
     for (coordinate, dimension) in at.iter().zip(dimensions) {
+        let (step, whole) = (coordinate * stride(dimension), &dimension.size * stride(dimension));
         b.lemma(coordinate.lt(&dimension.size));
-        b.lemma((coordinate * stride(dimension)).le(&dimension.size * stride(dimension)));
+        b.lemma(step.le(&whole));
+        (offset, reach) = (offset + step, reach + whole);
+        b.lemma(offset.le(&reach));
+        b.lemma(offset.le(b.limit()));
     }
-    dot(at, dimensions, stride)
+    offset
 }
 
 /// `at`, with one more coordinate.

@@ -6,7 +6,10 @@
 use symshape::SymInt;
 
 use super::fold::{Accumulators, Folder, Totals};
-use super::{Inputs, aligned_to, dot, input_view, mask, offset, output_view, require_multiples, require_offsets, with};
+use super::{
+    Inputs, aligned_to, dot, input_view, mask, offset, output_view, require_extents, require_multiples,
+    require_offsets, with,
+};
 use crate::Error;
 use crate::dimension::{self, Dimension};
 use crate::ir::{Builder, Type, ViewHandle, WARP};
@@ -39,11 +42,11 @@ pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Rows, folder: &Fold
     let (threads, phase) = (b.threads(), inputs.get("phase")?);
     let (results, group) = (inputs.extent(b, "results")?, inputs.count(b, "group", threads)?);
     let per_block = inputs.count(b, "per_block", threads)?;
-    inputs.require_extents(b, dimension::extents(&dimensions));
+    require_extents(b, dimension::extents(&dimensions));
     b.require(results.sym_eq(dimension::numel(&kept)));
     if shape.peel {
         b.require(phase.ge(0) & phase.lt(i64::from(shape.vector)));
-        require_offsets(b, inputs, &dimensions, |dimension| &dimension.input);
+        require_offsets(b, &dimensions, |dimension| &dimension.input);
     } else {
         require_multiples(b, shape.vector, outer.iter().map(|dimension| &dimension.input).chain([&inner.size]));
     }
@@ -54,7 +57,7 @@ pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Rows, folder: &Fold
     let grid = folder.grid(b, inputs, (&results, per_block.clone()), [1.into(), 1.into()])?;
     let thread = b.thread.clone();
     let (neighbour, member) = b.split(["neighbour", "member"], &thread, &group);
-    let result = b.bind("result", &grid.tile * &per_block + neighbour);
+    let result = b.bind_below("result", &grid.tile * &per_block + neighbour, b.limit() + threads);
     let at = b.unravel("kept", &result, &dimension::sizes(&kept));
     let total = folder.accumulators(b, 1);
     let kernel = Kernel { shape, folder, outer, inner: inner.clone(), phase, k: inputs.k(b)?, x, total };
@@ -66,10 +69,12 @@ pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Rows, folder: &Fold
         let (lanes, teams) = (inputs.count(b, "lanes", threads)?, inputs.count(b, "teams", threads)?);
         let pieces = inputs.count(b, "pieces", MAX_SPLITS)?;
         b.require(pieces.le(&inner.size));
+        b.lemma((dimension::numel(runs) * &pieces).le(b.limit()));
         let (team, lane) = b.split(["team", "lane"], &member, &lanes);
         let turns = [&grid.split * &teams + team, dimension::numel(runs) * &pieces, &grid.splits * &teams];
         b.when(result.lt(&results), |b| {
             b.range("turn", turns.each_ref(), 1, |b, turn| {
+                b.lemma(turn.lt(b.limit()));
                 let (run, piece) = b.split(["run", "piece"], &turn, &pieces);
                 let at = [at.clone(), b.unravel("reduced", &run, &dimension::sizes(runs))].concat();
                 kernel.run(b, &at, &Share { lane: &lane, lanes: &lanes, piece: &piece, pieces: &pieces });
@@ -122,7 +127,7 @@ impl Kernel<'_> {
         }
 
         let address = &self.phase + offset(b, at, &self.outer, |dimension| &dimension.input) + &start;
- let address = b.bind("address", address);
+        let address = b.bind("address", address);
         let body = b.bind("body", (&start + -address % vector).sym_min(&end));
         let vectors = b.bind("vectors", (&end - &body).floor_div(vector));
         b.comment("The elements before and after the aligned vectors are loaded first and added last.");

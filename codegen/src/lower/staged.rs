@@ -6,7 +6,7 @@
 use symshape::SymInt;
 
 use super::fold::Folder;
-use super::{Inputs, aligned_to, input_view, output_view, raw_cell, require_multiples};
+use super::{Inputs, aligned_to, input_view, output_view, raw_cell, require_extents, require_multiples};
 use crate::Error;
 use crate::dimension::{self, Dimension};
 use crate::ir::{Builder, Type};
@@ -22,7 +22,7 @@ pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Staged, folder: &Fo
     };
     let kept = [dimension(&batch, 0, inputs.get("batch_out")?), dimension(&width, 0, inputs.get("width_out")?)];
     let whole = [dimension(&(&batch * &length * &width), 1, 0.into())];
-    inputs.require_extents(b, [dimension::extents(&kept), dimension::extents(&whole)].concat());
+    require_extents(b, [dimension::extents(&kept), dimension::extents(&whole)].concat());
     b.require((&packs * &length * &width).le(capacity));
     require_multiples(b, shape.read, [&length]);
     let x = input_view(b, folder.types.input, &whole, aligned_to(shape.vector));
@@ -36,6 +36,7 @@ pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Staged, folder: &Fo
     b.lemma(first.lt(&batch));
     b.lemma((&first * &length).le(&batch * &length));
     b.lemma((&first * &length * &width).le(&batch * &length * &width));
+    b.lemma((&first * &length * &width).le(b.limit()));
     let start = b.bind("start", &first * &length * &width);
     let elements = b.bind("elements", &count * &length * &width);
     let data = b.array("data", Type::U128, shape.unroll);

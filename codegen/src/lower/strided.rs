@@ -4,7 +4,9 @@ use symshape::{SymBool, SymInt};
 
 use super::flat::{copy_or_fill, store_fill};
 use super::mask::{self, Fill};
-use super::{Inputs, aligned_to, dot, input_view, offset, output_view, require_multiples, require_offsets, with};
+use super::{
+    Inputs, aligned_to, dot, input_view, offset, output_view, require_extents, require_multiples, require_offsets, with,
+};
 use crate::Error;
 use crate::dimension::{self, Dimension};
 use crate::ir::{Builder, Type, Value, Variable, ViewHandle};
@@ -35,12 +37,12 @@ pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Strided, fill: Fill
     let dimensions = inputs.dimensions(b, "axis");
     let (inner, outer) = dimensions.split_last().ok_or_else(|| Error::Internal("a triangle has no axis".into()))?;
     let (slots, total, phase) = (inputs.extent(b, "slots")?, inputs.extent(b, "total")?, inputs.get("phase")?);
-    inputs.require_extents(b, dimension::extents(&dimensions));
+    require_extents(b, dimension::extents(&dimensions));
     b.require(total.sym_eq(dimension::numel(outer) * &slots));
     if peel {
         b.require(phase.ge(0) & phase.lt(i64::from(vector)));
         b.require((&slots * i64::from(vector)).le(&inner.size + 2 * i64::from(vector)));
-        require_offsets(b, inputs, &dimensions, |dimension| &dimension.output);
+        require_offsets(b, &dimensions, |dimension| &dimension.output);
     } else {
         b.require((&slots * i64::from(vector)).sym_eq(&inner.size));
         require_multiples(b, vector, outer.iter().map(|dimension| &dimension.output));
@@ -52,7 +54,7 @@ pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Strided, fill: Fill
 
     let per_block = b.threads() * i64::from(unroll);
     b.grid(total.ceil_div(per_block));
-    let first = b.bind("first", &b.block * per_block + &b.thread);
+    let first = b.bind_below("first", &b.block * per_block + &b.thread, b.limit() + per_block);
     let kernel = Kernel {
         shape,
         fill,
@@ -102,7 +104,7 @@ impl Kernel {
                 let mut column = line.pop().unwrap_or(index) * vector;
                 if self.shape.peel {
                     let start = &self.phase + offset(b, &line, &self.outer, |dimension| &dimension.output);
- let start = b.bind("start", start);
+                    let start = b.bind("start", start);
                     column = column - start % vector;
                 }
                 let column = b.bind("column", column);

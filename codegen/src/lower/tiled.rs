@@ -5,7 +5,7 @@
 use symshape::SymInt;
 
 use super::mask::{self, Fill};
-use super::{Inputs, aligned_to, dot, input_view, output_view, raw_cell, require_multiples};
+use super::{Inputs, aligned_to, dot, input_view, output_view, raw_cell, require_extents, require_multiples};
 use crate::Error;
 use crate::dimension;
 use crate::ir::{Builder, Type};
@@ -18,7 +18,7 @@ pub(super) fn lower(b: &mut Builder, inputs: &Inputs, Tiled { vector, edge }: Ti
     };
     let tiles = [inputs.extent(b, "tiles_across")?, inputs.extent(b, "tiles_along")?];
     let (k, size) = (inputs.k(b)?, i64::from(edge));
-    inputs.require_extents(b, dimension::extents(&dimensions));
+    require_extents(b, dimension::extents(&dimensions));
     for (tiles, dimension) in tiles.iter().zip([across, along]) {
         b.require(tiles.sym_eq(dimension.size.ceil_div(size)));
     }

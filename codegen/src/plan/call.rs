@@ -1,6 +1,6 @@
 //! A call on symbolic layouts, and its way through the planner.
 
-use symshape::{Layout, ShapeEnv, SymBool, SymInt, Symbol};
+use symshape::{Layout, Overlap, ShapeEnv, SymBool, SymInt, Symbol};
 
 use super::order::Origin;
 use super::planner::{Decision, Planner, Pointer};
@@ -177,7 +177,7 @@ pub(super) fn plan(
         trace.require(occupied(&reduced), Otherwise::Refuse, Some(message))?;
     }
     trace.require(occupied(&kept), Otherwise::NothingToDo, None)?;
-    if trace.goes_on() && !trace.env.statically_known_true(&output.is_contiguous()) {
+    if trace.goes_on() && !is_disjoint(&trace, &output) {
         let message = format!("`{op}` would write to a layout whose elements may overlap; write to a dense tensor");
         trace.refuse_unless(output.is_non_overlapping(), message)?;
     }
@@ -209,6 +209,12 @@ pub(super) fn plan(
     Ok(variants)
 }
 
+/// Whether no two of `layout`'s elements can coincide. Just in time, a long proof would cost more than a test at each call.
+fn is_disjoint(trace: &Trace, layout: &Layout) -> bool {
+    trace.env.statically_known_true(&layout.is_contiguous())
+        || trace.domain().is_some() && layout.overlap(&trace.env) == Overlap::No
+}
+
 /// Runs a strategy down each branch that `budget` affords.
 fn explore(
     trace: &Trace,
@@ -218,7 +224,7 @@ fn explore(
     decide: impl Fn(&mut Planner) -> Result<Decision, Error>,
 ) -> Result<Vec<Variant>, Error> {
     let branches = trace.env.explore(budget, |env| {
-        let mut planner = Planner::new(env, policy);
+        let mut planner = Planner { domain: trace.domain(), ..Planner::new(env, policy) };
         let decision = decide(&mut planner)?;
         let width = planner.width(&decision.extents);
         Ok::<_, Error>((decision, width, planner.asked, planner.definitions))

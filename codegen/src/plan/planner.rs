@@ -112,13 +112,15 @@ impl Inputs {
 pub(super) struct Planner<'a> {
     pub env: &'a mut ShapeEnv,
     pub policy: &'a Policy,
+    /// Ahead of time, the facts that every variant shares. What they settle is left out of the guards.
+    pub domain: Option<&'a ShapeEnv>,
     pub asked: Vec<Asked>,
     pub definitions: Vec<Definition>,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(env: &'a mut ShapeEnv, policy: &'a Policy) -> Self {
-        Self { env, policy, asked: Vec::new(), definitions: Vec::new() }
+        Self { env, policy, domain: None, asked: Vec::new(), definitions: Vec::new() }
     }
 
     pub fn threads(&self) -> i64 {
@@ -133,7 +135,8 @@ impl<'a> Planner<'a> {
         conditions: impl IntoIterator<Item = SymBool>,
     ) -> bool {
         let conditions: Vec<_> = conditions.into_iter().filter(|condition| condition.as_bool() != Some(true)).collect();
-        let answer = self.env.prefer(&SymBool::all(conditions.iter().cloned()), benefit as u32);
+        let is_open = |condition: &&SymBool| self.domain.is_none_or(|domain| !domain.statically_known_true(condition));
+        let answer = self.env.prefer(&SymBool::all(conditions.iter().filter(is_open).cloned()), benefit as u32);
         self.asked.push(Asked { choice, conditions, answer });
         answer
     }

@@ -116,7 +116,7 @@ impl Policy {
                 blocks_per_multiprocessor: 4,
                 waves: 8,
             },
-            staged: StagedPolicy { unroll: 4, aligned_bytes: 64, unaligned_bytes: 1024 },
+            staged: StagedPolicy { unroll: 4, aligned_bytes: 64, unaligned_bytes: 768 },
         }
     }
 

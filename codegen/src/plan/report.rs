@@ -1,9 +1,10 @@
 //! Says what a variant chose, and why.
 
 use serde::{Deserialize, Serialize};
-use symshape::{ShapeEnv, SymBool};
+use symshape::{Expr, ShapeEnv, SymBool};
 
 use super::planner::Asked;
+use super::variant::NOT_REFUSED;
 use super::{Evidence, Plan};
 use crate::{HostProgram, Otherwise};
 
@@ -56,6 +57,14 @@ fn joined<'a>(conditions: impl IntoIterator<Item = &'a SymBool>) -> String {
     SymBool::all(conditions.into_iter().cloned()).to_string()
 }
 
+/// A condition in its simplest form under `domain`, unless that is only `True` or `False`.
+pub(super) fn text(domain: &ShapeEnv, condition: &SymBool) -> String {
+    match domain.simplify_bool(condition) {
+        Expr::Bool(_) => condition.to_string(),
+        simplified => simplified.to_string(),
+    }
+}
+
 impl Report {
     pub(super) fn idle() -> Self {
         Self { strategy: "none".into(), ..Self::default() }
@@ -70,7 +79,8 @@ impl Report {
         evidence: &Evidence,
         arguments: impl Iterator<Item = String>,
     ) -> Self {
-        let selecting = host.guards.iter().filter(|guard| guard.otherwise != Otherwise::Refuse);
+        let selecting =
+            host.guards.iter().filter(|guard| guard.otherwise != Otherwise::Refuse && guard.text != NOT_REFUSED);
         let defined = evidence.definitions.iter().map(|definition| (definition.symbol.to_string(), &definition.value));
         let launch = [("blocks".to_owned(), &evidence.blocks), ("workspace".to_owned(), &evidence.workspace)];
         let formulas = defined.chain(launch).chain(arguments.zip(&evidence.arguments));
@@ -101,7 +111,7 @@ impl Report {
             return if refuted.as_bool().is_some() {
                 "the layout rules it out".into()
             } else {
-                format!("{refuted} never holds")
+                format!("{} never holds", text(domain, refuted))
             };
         }
         let open: Vec<_> =
@@ -110,12 +120,12 @@ impl Report {
             let always = format!("{} always holds", joined(&question.conditions));
             return if question.conditions.is_empty() { "the layout allows it".into() } else { always };
         }
-        let (text, all) = (joined(open.iter().copied()), SymBool::all(question.conditions.iter().cloned()));
-        let forked = question.answer || variant.statically_known_true(&!all);
+        let all = SymBool::all(open.iter().copied().cloned());
+        let forked = question.answer || variant.statically_known_true(&!&all);
         let gain = if forked { "removes the variants without" } else { "gives" };
         // Only the declared symbols, and the pointers' alignment, can be the subject of an assumption.
         let mut facts: Vec<String> = Vec::new();
-        for condition in open.iter().map(ToString::to_string) {
+        for condition in open.iter().map(|condition| text(domain, condition)) {
             let fact = if condition.contains("_phase") { "alignment = 16".into() } else { condition };
             facts.extend((!facts.contains(&fact)).then_some(fact));
         }
@@ -123,6 +133,7 @@ impl Report {
             self.suggestions
                 .push(Suggestion { fact: facts.join(" and "), gain: format!("{gain} {}", question.choice) });
         }
+        let text = text(domain, &all);
         match (question.answer, forked) {
             (true, _) => format!("the guards give {text}"),
             (false, true) => format!("the guards rule out {text}"),

@@ -6,7 +6,7 @@ use symshape::{Layout, ProgramBuilder, ShapeEnv, SymBool, SymInt, Symbol};
 
 use super::order::Origin;
 use super::planner::{Asked, Decision, Definition, Planner, Pointer};
-use super::{Input, Plan, Policy, Report};
+use super::{Input, Plan, Policy, Report, report};
 use crate::{Argument, Error, HostGuard, HostLaunch, HostProgram, Kernel, Otherwise, Verification, Width};
 
 /// A kernel, and the host program that says when it is right and how to launch it.
@@ -46,6 +46,9 @@ pub(crate) struct Evidence {
     pub tensors: [(Pointer, Layout); 2],
 }
 
+/// The text of a guard that passes a call on to the variant that will refuse it.
+pub(super) const NOT_REFUSED: &str = "the call is valid";
+
 #[derive(Clone)]
 enum Step {
     /// A guard, with a message if its condition is not its text.
@@ -83,6 +86,11 @@ impl Trace {
             ended: false,
             leads: true,
         }
+    }
+
+    /// The facts that every variant shares; just in time there is only one variant.
+    pub fn domain(&self) -> Option<&ShapeEnv> {
+        (!self.hinted).then_some(&self.domain)
     }
 
     /// Whether a call can pass every guard so far.
@@ -131,10 +139,6 @@ impl Trace {
 
     /// Refuses calls that fail `condition`. `message` gives the cause and then, after a semicolon, the mend.
     pub fn refuse_unless(&mut self, condition: SymBool, message: String) -> Result<(), Error> {
-        // With hints the proof would cost more than the test saves.
-        if !self.hinted && self.env.statically_known_true(&condition) {
-            return Ok(());
-        }
         self.guard(condition, &[], Otherwise::Refuse, Some(message))
     }
 
@@ -178,7 +182,13 @@ impl Trace {
                     builder.require(condition)?;
                     shared &= *otherwise != Otherwise::OtherVariant;
                     let passed_on = shared && !self.leads;
-                    let text = message.clone().filter(|_| !passed_on).unwrap_or_else(|| self.text(condition));
+                    let text = match message {
+                        Some(_) if passed_on => NOT_REFUSED.to_owned(),
+                        Some(message) => message.clone(),
+                        None => self
+                            .domain()
+                            .map_or_else(|| condition.to_string(), |domain| report::text(domain, condition)),
+                    };
                     guards.push(HostGuard {
                         text,
                         otherwise: if passed_on { Otherwise::OtherVariant } else { *otherwise },
@@ -191,14 +201,6 @@ impl Trace {
             }
         }
         Ok((builder, guards))
-    }
-
-    /// A guard as a person reads it: ahead of time, without the parts that the domain settles.
-    fn text(&self, condition: &SymBool) -> String {
-        let simplified = (!self.hinted).then(|| self.domain.simplify_bool(condition));
-        simplified
-            .filter(|tree| !matches!(tree, symshape::Expr::Bool(_)))
-            .map_or_else(|| condition.to_string(), |tree| tree.to_string())
     }
 
     fn host(&self, builder: ProgramBuilder, guards: Vec<HostGuard>, launch: Option<HostLaunch>) -> HostProgram {
@@ -256,17 +258,17 @@ impl Trace {
         let host = self.host(builder, guards, Some(launch));
 
         let defined = |step: Step| if let Step::Define(definition) = step { Some(definition) } else { None };
-        let [input, output] = self.layouts;
+        let [input, output] = self.layouts.clone();
         let evidence = Evidence {
-            env: self.env,
-            definitions: self.steps.into_iter().filter_map(defined).collect(),
+            env: self.env.fork(),
+            definitions: self.steps.iter().cloned().filter_map(defined).collect(),
             arguments: passed.iter().map(|(.., value)| value.clone()).collect(),
             blocks,
             workspace,
             tensors: [(origin.input.clone(), input), (origin.output.clone(), output)],
         };
         let names = passed.into_iter().map(|(name, ..)| name);
-        let report = Report::new(&plan, &host, asked, (!self.hinted).then_some(&self.domain), &evidence, names);
+        let report = Report::new(&plan, &host, asked, self.domain(), &evidence, names);
         Ok(Variant { kernel: Some(Kernel::new(plan)), host, report, evidence: Some(Arc::new(evidence)) })
     }
 }

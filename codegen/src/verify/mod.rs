@@ -5,6 +5,7 @@
 //! views lie inside the caller's tensors and the workspace. Races and barriers are left to the interpreter.
 
 mod body;
+mod facts;
 mod launch;
 mod terms;
 
@@ -38,7 +39,9 @@ impl Verification {
         self.obligations += 1;
         let (list, line) = match verdict {
             Some(Verdict::True) => return,
-            Some(Verdict::Depends { fails_at, .. }) => (&mut self.refuted, format!("{what}: {claim} fails at {fails_at}")),
+            Some(Verdict::Depends { fails_at, .. }) => {
+                (&mut self.refuted, format!("{what}: {claim} fails at {fails_at}"))
+            }
             Some(Verdict::False) => (&mut self.refuted, format!("{what}: {claim} never holds")),
             _ => (&mut self.open, format!("{what}: {claim}")),
         };

@@ -113,7 +113,7 @@ fn narrow_indices_on_a_large_tensor_are_refuted() {
 #[test]
 fn the_interpreter_traps_on_an_index_that_overflows() {
     let faulty = Subject::new("triu(x)", 44, &Policy::tiny()).plant(|statement| {
-        let Statement::Let(_, index) = statement else { return false };
+        let Statement::Let(_, index, _) = statement else { return false };
         *index = Expr::Binary(BinaryOp::Mul, Box::new(index.clone()), Box::new(Expr::Int(1 << 30)));
         true
     });
