@@ -1,7 +1,10 @@
 //! The facts that hold at a point of a kernel, and proofs from them.
 
+use std::rc::Rc;
+
 use symshape::{ShapeEnv, SymBool, Symbol, Verdict};
 
+use super::Effort;
 use crate::Error;
 
 /// How many ever larger sets of facts are tried when all of them at once are too many for the prover.
@@ -12,13 +15,14 @@ pub(super) struct Facts {
     /// The kernel's symbols, with nothing known of them.
     blank: ShapeEnv,
     env: ShapeEnv,
+    effort: Rc<Effort>,
     /// Each fact, with its symbols.
     listed: Vec<(SymBool, Vec<Symbol>)>,
 }
 
 impl Facts {
     pub fn new(blank: ShapeEnv) -> Self {
-        Self { env: blank.fork(), blank, listed: Vec::new() }
+        Self { env: blank.fork(), blank, effort: Rc::default(), listed: Vec::new() }
     }
 
     /// Adds facts; an error means that they cannot hold here.
@@ -41,22 +45,20 @@ impl Facts {
     }
 
     pub fn verdict(&self, claim: &SymBool) -> Option<Verdict> {
-        let verdict = self.env.prove(claim).ok();
-        let settled = matches!(verdict, Some(Verdict::True | Verdict::False | Verdict::Depends { .. }));
-        if !settled && self.proves_from_few(claim) { Some(Verdict::True) } else { verdict }
+        self.effort.prove(&self.env, claim).or_else(|| self.proves_from_few(claim).then_some(Verdict::True))
     }
 
     /// Tries the facts about the claim's own symbols, then adds those about the latest symbol met, and so on back.
     fn proves_from_few(&self, claim: &SymBool) -> bool {
         let (mut symbols, mut used, mut unfolded) = (claim.symbols(), 0, usize::MAX);
-        for _ in 0..SELECTIONS {
+        for _ in (0..SELECTIONS).take_while(|_| !self.effort.is_spent()) {
             let is_selected =
                 |(_, of_fact): &&(SymBool, Vec<Symbol>)| of_fact.iter().all(|symbol| symbols.contains(symbol));
             let selected: Vec<_> = self.listed.iter().filter(is_selected).collect();
             if std::mem::replace(&mut used, selected.len()) < selected.len() {
                 let mut env = self.blank.fork();
                 if selected.iter().all(|(fact, _)| env.assume(fact).is_ok())
-                    && matches!(env.prove(claim), Ok(Verdict::True))
+                    && matches!(self.effort.prove(&env, claim), Some(Verdict::True))
                 {
                     return true;
                 }

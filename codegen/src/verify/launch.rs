@@ -2,7 +2,7 @@
 
 use symshape::{Layout, ShapeEnv, SymBool, SymInt, Symbol, Verdict};
 
-use super::{Verification, terms};
+use super::{Effort, Verification, terms};
 use crate::ir::{Function, Parameter, Space};
 use crate::plan::Evidence;
 use crate::{Error, WORKSPACE_COUNTER_BYTES};
@@ -10,31 +10,38 @@ use crate::{Error, WORKSPACE_COUNTER_BYTES};
 /// How many of the host's definitions are unfolded one at a time before the rest are.
 const SINGLE_STEPS: usize = 3;
 
+/// The most definitions that the prover can take at once. A host program that sorts dimensions has many more.
+const MAX_UNFOLDED: usize = 20;
+
 /// Proves `claim` from as few of the host's definitions as will do, the latest first: the others only distract.
-fn prove(env: &ShapeEnv, evidence: &Evidence, claim: &SymBool) -> Option<Verdict> {
+fn prove(env: &ShapeEnv, evidence: &Evidence, effort: &Effort, claim: &SymBool) -> Option<Verdict> {
     let (mut env, mut mentioned, mut steps) = (env.fork(), claim.symbols(), 0);
-    let mut verdict = env.prove(claim).ok();
+    let mut verdict = effort.prove(&env, claim);
     let mut unused = evidence.definitions.iter().rev();
     while steps < SINGLE_STEPS && !matches!(verdict, Some(Verdict::True)) {
         let is_mentioned = |symbol: &SymInt| symbol.as_symbol().is_some_and(|symbol| mentioned.contains(&symbol));
         let Some(definition) = unused.find(|definition| is_mentioned(&definition.symbol)) else { break };
         env.assume(&definition.symbol.sym_eq(&definition.value)).ok()?;
         mentioned.extend(definition.value.symbols());
-        (verdict, steps) = (env.prove(claim).ok(), steps + 1);
+        (verdict, steps) = (effort.prove(&env, claim), steps + 1);
     }
     if matches!(verdict, Some(Verdict::True)) {
         return verdict;
+    }
+    if evidence.definitions.len() > MAX_UNFOLDED {
+        return None;
     }
     // A point refutes the claim only if it satisfies every definition.
     for definition in &evidence.definitions {
         env.assume(&definition.symbol.sym_eq(&definition.value)).ok()?;
     }
-    env.prove(claim).ok()
+    effort.prove(&env, claim)
 }
 
 pub(super) fn verify(function: &Function, evidence: &Evidence, verification: &mut Verification) -> Result<(), Error> {
-    let env = evidence.env.fork_without_hints();
-    let mut oblige = |claim: SymBool, what: &str| verification.record(&claim, prove(&env, evidence, &claim), what);
+    let (env, effort) = (evidence.env.fork_without_hints(), Effort::default());
+    let mut oblige =
+        |claim: SymBool, what: &str| verification.record(&claim, prove(&env, evidence, &effort, &claim), what);
 
     let parameters = function.parameters.iter().filter_map(|parameter| match parameter {
         Parameter::Index(symbol) | Parameter::Divisor(symbol) => Some(symbol),

@@ -9,8 +9,10 @@ mod facts;
 mod launch;
 mod terms;
 
+use std::cell::Cell;
+
 use serde::{Deserialize, Serialize};
-use symshape::{SymBool, Verdict};
+use symshape::{ShapeEnv, SymBool, Verdict};
 
 use crate::ir::Function;
 use crate::plan::Evidence;
@@ -48,6 +50,31 @@ impl Verification {
         if !list.contains(&line) {
             list.push(line);
         }
+    }
+}
+
+/// Bounds the time that one variant takes. The prover is slow only when it gives up, so that is what is counted.
+#[derive(Default)]
+struct Effort {
+    given_up: Cell<usize>,
+}
+
+impl Effort {
+    const PATIENCE: usize = 12;
+
+    fn is_spent(&self) -> bool {
+        self.given_up.get() >= Self::PATIENCE
+    }
+
+    /// The prover's verdict; once patience has run out, only what intervals show.
+    fn prove(&self, env: &ShapeEnv, claim: &SymBool) -> Option<Verdict> {
+        if self.is_spent() {
+            let least = env.bounds(&claim.select(1, 0)).0;
+            return (least == Some(1)).then_some(Verdict::True);
+        }
+        let verdict = env.prove(claim).ok().filter(|verdict| !matches!(verdict, Verdict::Unknown(_)));
+        self.given_up.set(self.given_up.get() + usize::from(verdict.is_none()));
+        verdict
     }
 }
 
