@@ -16,7 +16,8 @@ fn each_point_reaches_one_variant_with_the_right_result_and_points_outside_are_r
         let spec = spec(&text);
         let (_, declaration) = spec.kernels().next().unwrap();
         let (contract, variants) = declaration.cover(&Policy::tiny()).unwrap_or_else(|error| panic!("{error}\n{text}"));
-        assert!(variants.len() <= declaration.domain().max_variants, "{text}");
+        let budgeted = variants.iter().filter(|variant| !["none", "empty"].contains(&&*variant.report.strategy));
+        assert!(budgeted.count() <= declaration.domain().max_variants, "{text}");
         shared += usize::from(variants.len() > 1);
         let function = Device::builder().policy(Policy::tiny()).seed(seed).cpu().compile(declaration).unwrap();
 

@@ -24,11 +24,13 @@ const RESERVED: &str = "\
 /// The first words of the system's macros that are written in capitals.
 const MACRO_FAMILIES: &str = "INT UINT SIZE PTRDIFF WCHAR WINT SIG EXIT RAND MB RTLD FD BIG LITTLE PDP BYTE LM DL";
 
-/// The first words of the system's types that end in `_t`.
-const TYPE_FAMILIES: &str = "\
-    int uint u intptr uintptr intmax uintmax size ssize ptrdiff wchar char max nullptr div ldiv lldiv locale off loff \
+/// The first words of the system's types of several words and `_t`.
+const TYPE_FAMILIES: &str = "int uint u max pthread comparison";
+/// The system's types of one word and `_t`, less any digits.
+const TYPES: &str = "\
+    int uint intptr uintptr intmax uintmax size ssize ptrdiff wchar char nullptr div ldiv lldiv locale off loff \
     pid uid gid id mode dev ino nlink key time clock clockid timer sigset register quad fsid caddr daddr blksize \
-    blkcnt useconds suseconds pthread comparison";
+    blkcnt useconds suseconds pthread";
 
 /// Why a name was refused, and what to do.
 pub(in crate::aot) type Refusal = (String, &'static str);
@@ -52,7 +54,8 @@ fn is_reserved(name: &str) -> bool {
     let (first, rest) = name.split_once('_').unwrap_or((name, ""));
     let family = first.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches("PTR").trim_end_matches("MAX");
     let is_macro = !rest.is_empty() && name == name.to_uppercase() && MACRO_FAMILIES.split(' ').any(|f| f == family);
-    let is_type = name.ends_with("_t") && TYPE_FAMILIES.split_whitespace().any(|f| f == family);
+    let is_listed = |families: &str| families.split_whitespace().any(|listed| listed == family);
+    let is_type = (rest == "t" && is_listed(TYPES)) || (rest.ends_with("_t") && is_listed(TYPE_FAMILIES));
     is_macro
         || is_type
         || name.contains("__")

@@ -167,7 +167,8 @@ impl Draft {
     fn require(&mut self, condition: &SymBool, text: String, place: Place) -> Result<(), Problem> {
         let condition = condition.definedness() & condition;
         if condition.as_bool() != Some(true) {
-            self.program.require(&condition).map_err(Problem::at(place))?;
+            let help = "every call checks it, in integers: use `+ - * // %`, `min`, `max` and comparisons";
+            self.program.require(&condition).map_err(|error| Problem::new(place, error.to_string(), help))?;
             self.conditions.push(text);
         }
         Ok(())
