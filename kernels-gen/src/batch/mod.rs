@@ -56,7 +56,9 @@ fn parse(line: &[u8], whole: bool) -> Result<Value> {
     if !whole {
         bail!("the request is longer than the limit of {MAX_LINE_BYTES} bytes");
     }
-    let request: Value = serde_json::from_slice(line).map_err(|error| miette!("the line is not JSON: {error}"))?;
+    let help = r#"write each request on one line, and floats that are not finite as "nan", "inf" and "-inf""#;
+    let unreadable = |error| miette!(help = help, "the line is not JSON: {error}");
+    let request: Value = serde_json::from_slice(line).map_err(unreadable)?;
     if !request.is_object() {
         bail!("a request is a JSON object with an `id` and a `kind`");
     }

@@ -79,3 +79,18 @@ fn packed(tensor: &HostTensor) -> Vec<u8> {
 fn sizes<T: Copy + TryInto<i64>>(shape: &[T]) -> Result<Vec<i64>> {
     shape.iter().map(|&size| size.try_into().map_err(|_| miette!("a size does not fit 64 bits"))).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use symshape_tests::mutate::mutants;
+
+    use super::*;
+
+    #[test]
+    fn fuzzed_tensor_files_are_refused_or_lie_inside_their_bytes() {
+        let arrays = mutants(include_bytes!("../../tests/tensors/fortran.npy"), 3000).map(npy::read);
+        let named = mutants(include_bytes!("../../tests/tensors/one.safetensors"), 3000);
+        let tensors: Vec<_> = arrays.chain(named.map(|bytes| safetensors::read(&bytes, None))).flatten().collect();
+        assert!(tensors.len() > 100 && tensors.iter().all(|tensor| packed(tensor).len() == tensor.storage().len()));
+    }
+}

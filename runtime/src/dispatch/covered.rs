@@ -10,6 +10,7 @@ use crate::{Error, Geometry, Result};
 pub(super) struct Covered {
     pub(super) contract: Contract,
     pub(super) rank: usize,
+    pub(super) row_major_input: bool,
     pub(super) alignment: usize,
     pub(super) variants: Vec<Candidate>,
 }
@@ -25,6 +26,9 @@ impl Covered {
     ) -> Result<&'s [i64]> {
         if call.input.rank() != self.rank {
             return Err(Error::Refused(format!("x must have rank {}, not {}", self.rank, call.input.rank())));
+        }
+        if self.row_major_input && !call.input.is_contiguous() {
+            return Err(Error::Refused(Contract::INPUT_NOT_ROW_MAJOR.into()));
         }
         run(&self.contract.input, call, None, scratch)?;
         let results = &self.contract.output_sizes;
@@ -44,7 +48,7 @@ impl Covered {
         if let Some(stage) = &self.contract.output {
             run(stage, call, Some(output.unwrap_or(call.input)), scratch)?;
         } else if output.is_some_and(|output| !output.is_contiguous()) {
-            return Err(Error::Refused("out must be row-major, since no output strides were declared".into()));
+            return Err(Error::Refused(Contract::OUTPUT_NOT_ROW_MAJOR.into()));
         }
         for (tensor, address) in [("input", addresses.input), ("output", addresses.output)] {
             // An empty tensor is at 0.

@@ -69,7 +69,7 @@ impl Function {
         takes_parameter: bool,
         workspace_max: usize,
     ) -> Self {
-        let (rank, alignment) = (domain.sizes.len(), domain.alignment);
+        let (rank, row_major_input, alignment) = (domain.sizes.len(), domain.strides.is_none(), domain.alignment);
         Self(Arc::new(Shared {
             device: device.clone(),
             text: domain.expr.clone(),
@@ -79,7 +79,7 @@ impl Function {
             takes_parameter,
             arguments: domain.arguments.clone(),
             workspace_max,
-            selector: Selector::Covered(Box::new(Covered { contract, rank, alignment, variants })),
+            selector: Selector::Covered(Box::new(Covered { contract, rank, row_major_input, alignment, variants })),
         }))
     }
 

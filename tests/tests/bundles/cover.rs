@@ -104,6 +104,13 @@ fn a_stride_that_is_never_stepped_is_never_checked_even_through_an_assumption() 
 }
 
 #[test]
+fn without_declared_strides_a_tensor_is_row_major() {
+    let f = function("m = {}\nn = {}", "expr = 'sum(x)'\nsizes = ['m', 'n']");
+    assert_eq!([[3, 1], [-9, 1]].map(|strides| verdict(&f, &[1, 3], &strides)), ["ok"; 2]);
+    assert!(verdict(&f, &[2, 3], &[1, 2]).starts_with("x must be row-major"));
+}
+
+#[test]
 fn an_output_with_declared_strides_is_checked_and_keeps_its_gaps() {
     let f = function(
         "n = { min = 1 }\npitch = {}",

@@ -234,8 +234,7 @@ fn each_broken_condition_is_named_and_launches_nothing() {
         (DlTensor { byte_offset: 4, ..x }, "x must be at a multiple of 16 bytes"),
         (DlTensor { byte_offset: u64::MAX - 15, ..x }, "overflow"),
         (DlTensor { data: u64::MAX - 15, ..x }, "overflow"),
-        (DlTensor { strides: const { &[1_i64, 2] }.as_ptr(), ..x }, "stride 0 of x must be that of a row-major tensor"),
-        (DlTensor { strides: const { &[i64::MIN, i64::MAX] }.as_ptr(), ..x }, "overflow"),
+        (DlTensor { strides: const { &[1_i64, 2] }.as_ptr(), ..x }, "x must be row-major"),
         (shaped(&[2, -4]), "must not be negative"),
         (shaped(&[i64::MAX, 4]), "overflow"),
         (shaped(&[2, 1 << 31]), "n must be at most 1073741824"),
@@ -262,6 +261,10 @@ fn each_broken_condition_is_named_and_launches_nothing() {
     assert!(
         mask([1, 1], 1).unwrap_err().contains("overlap") && mask([3, 1], 0).unwrap_err().contains("divide by zero")
     );
+    let geometry = Geometry::contiguous(&[3, 3]).unwrap();
+    let vast =
+        DlTensor { strides: const { &[i64::MIN, i64::MAX] }.as_ptr(), ..DlTensor::new(INPUT, DType::Int8, &geometry) };
+    assert!(launcher.call("mask", &[vast], &[1], (0, 0)).unwrap_err().contains("overflow"));
     assert_eq!(mask([3, 1], i64::MIN), Ok(()));
     assert!(!driver.take_launch().is_empty());
 

@@ -44,12 +44,12 @@ KG_HELPER uint64_t kg_multiplier(int64_t d, int bits) {
 typedef struct {
     int rank, code, size;
     uint64_t alignment;
-    int wrong_type, wrong_rank, wrong_device, misaligned;
+    int wrong_type, wrong_rank, wrong_device, misaligned, not_row_major /* 0 if it need not be */;
 } kg_operand;
 
 /* A tensor's layout in elements, then its place in bytes. An empty tensor is at 0 and has no bytes. */
 typedef struct {
-    int is_empty, is_row_major;
+    int is_empty;
     int64_t low, high;
     uint64_t first, start, end;
 } kg_tensor;
@@ -72,7 +72,7 @@ typedef int (*kg_variant)(const int64_t *in, const kg_addresses *at, kg_launch *
 
 typedef struct {
     kg_operand x, out;
-    int argument_count, in_place, uses_workspace, wrong_output_sizes, not_row_major;
+    int argument_count, in_place, uses_workspace, wrong_output_sizes;
     kg_stage check_input, check_output;
     const kg_variant *variants; /* ends with null */
 } kg_function;
@@ -82,7 +82,7 @@ typedef struct {
     int64_t in[4 * KG_MAX_RANK + KG_MAX_SYMBOLS], output_sizes[KG_MAX_RANK], values[2 + KG_MAX_SYMBOLS];
 } kg_state;
 
-/* Checks a tensor's type and rank, and writes its sizes and then its steps: strides, but 0 where none is taken. */
+/* Checks a tensor's type and layout, and writes its sizes and then its steps: strides, but 0 where none is taken. */
 static int kg_describe(const kg_operand *wanted, const DLTensor *t, kg_tensor *found, int64_t *sizes) {
     int64_t *const steps = sizes + wanted->rank, packed = 1, length;
     int d;
@@ -93,7 +93,6 @@ static int kg_describe(const kg_operand *wanted, const DLTensor *t, kg_tensor *f
     if (t->ndim != wanted->rank) return wanted->wrong_rank;
     if (t->ndim > 0 && !t->shape) return KG_NULL;
     memset(found, 0, sizeof *found);
-    found->is_row_major = 1;
     for (d = 0; d < wanted->rank; d++) {
         sizes[d] = t->shape[d];
         steps[d] = 0;
@@ -106,7 +105,7 @@ static int kg_describe(const kg_operand *wanted, const DLTensor *t, kg_tensor *f
         int64_t *end;
         if (sizes[d] == 1) continue;
         steps[d] = t->strides ? t->strides[d] : packed;
-        if (steps[d] != packed) found->is_row_major = 0;
+        if (steps[d] != packed && wanted->not_row_major) return wanted->not_row_major;
         end = steps[d] < 0 ? &found->low : &found->high;
         if (kg_mul(sizes[d] - 1, steps[d], &length) || kg_add(*end, length, end)) return KG_OVERFLOW;
         if (kg_mul(packed, sizes[d], &packed)) return KG_OVERFLOW;
@@ -148,8 +147,7 @@ static int kg_check_output(const kg_function *f, const DLTensor *out, kg_tensor 
     const int status = kg_describe(&f->out, out, found, sizes);
     if (status) return status;
     if (memcmp(sizes, state->output_sizes, (size_t)f->out.rank * sizeof *sizes)) return f->wrong_output_sizes;
-    if (f->check_output) return f->check_output(state->in, state->values + 2, state->output_sizes);
-    return found->is_row_major ? 0 : f->not_row_major;
+    return f->check_output ? f->check_output(state->in, state->values + 2, state->output_sizes) : 0;
 }
 
 static int kg_select(const kg_function *f, kg_state *state, const kg_addresses *at, kg_launch *launch) {

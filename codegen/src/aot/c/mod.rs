@@ -13,7 +13,7 @@ use self::program::Body;
 use self::status::Statuses;
 use self::text::{comment, fill, literal};
 use super::explain::{signature, summary};
-use super::{ImageKind, KernelEntry, Manifest, Package, Stage, VariantEntry};
+use super::{Contract, ImageKind, KernelEntry, Manifest, Package, Stage, VariantEntry};
 use crate::host::PHASE_BYTES;
 use crate::{Argument, DType, Error, MAX_ARGUMENTS, MAX_RANK, Otherwise, WORKSPACE_ALIGNMENT, Width};
 
@@ -101,15 +101,16 @@ impl Printer<'_> {
             text += &self.variant(number, variant)?;
             listed += &format!("kg_variant_{index}_{number}, ");
         }
-        let x = self.operand("x", domain.dtype, domain.sizes.len());
-        let out = self.operand("out", contract.output_dtype, contract.output_sizes.len());
+        let x_row_major = domain.strides.is_none().then_some(Contract::INPUT_NOT_ROW_MAJOR);
+        let out_row_major = domain.out_strides.is_none().then_some(Contract::OUTPUT_NOT_ROW_MAJOR);
+        let x = self.operand("x", domain.dtype, domain.sizes.len(), x_row_major);
+        let out = self.operand("out", contract.output_dtype, contract.output_sizes.len(), out_row_major);
         let sizes = self.status("out must have the sizes of the result");
-        let row_major = self.status("out must be row-major, since the spec gives no out_strides");
         let [in_place, uses_workspace] = [contract.in_place, self.kernel.uses_workspace()].map(u8::from);
         Ok(format!(
             "{text}\nstatic const kg_variant kg_variants_{index}[] = {{{listed}NULL}};\n\
              static const kg_function kg_function_{index} = {{\n    {x},\n    {out},\n    \
-             {}, {in_place}, {uses_workspace}, {sizes}, {row_major},\n    \
+             {}, {in_place}, {uses_workspace}, {sizes},\n    \
              kg_check_input_{index}, {check_output}, kg_variants_{index}\n}};\n",
             domain.arguments.len()
         ))
@@ -167,8 +168,8 @@ impl Printer<'_> {
         Ok(format!("\n/* {summary}*/\nstatic int kg_variant_{index}_{number}({parameters}) {}", body.finish()))
     }
 
-    /// The initialiser of a `kg_operand`.
-    fn operand(&mut self, tensor: &str, dtype: DType, rank: usize) -> String {
+    /// The initialiser of a `kg_operand`. `row_major` is that condition, if the tensor has it.
+    fn operand(&mut self, tensor: &str, dtype: DType, rank: usize, row_major: Option<&str>) -> String {
         let alignment = self.kernel.domain.alignment.max(dtype.size());
         let statuses = [
             format!("{tensor} must hold {dtype}"),
@@ -177,7 +178,8 @@ impl Printer<'_> {
             format!("the first element of {tensor} must be at a multiple of {alignment} bytes"),
         ];
         let statuses = statuses.map(|condition| self.status(&condition).to_string()).join(", ");
-        format!("{{{rank}, {}, {}, {alignment}, {statuses}}}", dlpack_code(dtype), dtype.size())
+        let strided = row_major.map_or(0, |condition| self.status(condition));
+        format!("{{{rank}, {}, {}, {alignment}, {statuses}, {strided}}}", dlpack_code(dtype), dtype.size())
     }
 
     fn status(&mut self, condition: &str) -> i64 {

@@ -67,6 +67,7 @@ impl Body {
         let (to, x, y, mut faults) = (self.value(target), self.operand(a), self.operand(b), self.flags(&[a, b]));
         let checked = |name| format!("kg_{name}({x}, {y}, &{to})");
         let result = match op {
+            BinaryOp::Add if b == Operand::Constant(0) => Ok(x.clone()),
             BinaryOp::Add => Err(checked("add")),
             BinaryOp::Sub => Err(checked("sub")),
             BinaryOp::Mul => Err(checked("mul")),
@@ -74,6 +75,8 @@ impl Body {
             BinaryOp::Mod => Err(checked("mod")),
             BinaryOp::Min => Ok(format!("kg_min({x}, {y})")),
             BinaryOp::Max => Ok(format!("kg_max({x}, {y})")),
+            BinaryOp::And if faults.is_empty() => Ok(format!("{x} && {y}")),
+            BinaryOp::Or if faults.is_empty() => Ok(format!("{x} || {y}")),
             BinaryOp::And | BinaryOp::Or => {
                 // An operand that has not faulted may settle the result alone.
                 let (sign, unsettled) = if op == BinaryOp::And { ("!", "") } else { ("", "!") };
@@ -81,10 +84,8 @@ impl Body {
                     let sound = self.flags(&[operand]).into_iter().map(|flag| format!("!{flag} && "));
                     format!("({}{sign}{value})", sound.collect::<String>())
                 };
-                if !faults.is_empty() {
-                    faults = vec![format!("({unsettled}{to} && ({}))", faults.join(" || "))];
-                }
-                Ok(format!("{sign}({} | {})", settles(a, &x), settles(b, &y)))
+                faults = vec![format!("({unsettled}{to} && ({}))", faults.join(" || "))];
+                Ok(format!("{sign}({} || {})", settles(a, &x), settles(b, &y)))
             }
             _ => Ok(self.compare(op, a, b)?),
         };

@@ -13,7 +13,8 @@ use crate::DType;
 /// The conditions on a call that do not involve its memory.
 ///
 /// The stages take the input's sizes, its steps and the arguments; the output's stage then takes the output's sizes
-/// and steps. A *step* is a stride, but 0 for a dimension of size 1 and throughout an empty tensor.
+/// and steps. A *step* is a stride, but 0 for a dimension of size 1 and throughout an empty tensor. Where no strides
+/// were declared, the host checks that the tensor is row-major.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Contract {
@@ -27,7 +28,7 @@ pub struct Contract {
     pub input: Stage,
     /// The registers of the input's stage that hold the result's sizes.
     pub output_sizes: Vec<Register>,
-    /// Checks an output that has declared strides. Without this stage, the output is row-major.
+    /// Checks an output that has declared strides.
     pub output: Option<Stage>,
 }
 
@@ -66,6 +67,11 @@ struct Draft {
 }
 
 impl Contract {
+    /// Why an input with no declared strides is refused.
+    pub const INPUT_NOT_ROW_MAJOR: &str = "x must be row-major, since no strides were declared";
+    /// Why an output with no declared strides is refused.
+    pub const OUTPUT_NOT_ROW_MAJOR: &str = "out must be row-major, since no strides were declared for it";
+
     /// The values of [`symbols`](Self::symbols) at `point`.
     ///
     /// # Errors
@@ -125,11 +131,12 @@ impl Draft {
         let (sizes, steps, arguments) = (take(rank)?, take(rank)?, take(model.domain.arguments.len())?);
         let mut observations = Observation::sizes(&model.sizes, &sizes);
         let first_stride = observations.len();
-        let row_major = model.domain.strides.is_none();
-        observations.extend(Observation::strides("x", "strides", row_major, &model.strides, &sizes, &steps));
+        if model.domain.strides.is_some() {
+            observations.extend(Observation::strides("x", "strides", &model.strides, &sizes, &steps));
+        }
         if let Some(declared) = model.out_strides.as_ref().filter(|_| with_output) {
             let (sizes, steps) = (take(declared.len())?, take(declared.len())?);
-            observations.extend(Observation::strides("out", "out_strides", false, declared, &sizes, &steps));
+            observations.extend(Observation::strides("out", "out_strides", declared, &sizes, &steps));
         }
         let values = Values::recover(model, &observations, &arguments)?;
 

@@ -57,7 +57,6 @@ impl Observation {
     pub fn strides(
         tensor: &str,
         field: &'static str,
-        row_major: bool,
         declared: &[SymInt],
         sizes: &[SymInt],
         steps: &[SymInt],
@@ -67,10 +66,7 @@ impl Observation {
             declared: declared.clone(),
             actual: steps[dim].clone(),
             live: sizes[dim].sym_ne(1) & &has_elements,
-            requirement: match row_major {
-                true => format!("stride {dim} of {tensor} must be that of a row-major tensor"),
-                false => format!("stride {dim} of {tensor} must be {declared}"),
-            },
+            requirement: format!("stride {dim} of {tensor} must be {declared}"),
             place: Place::Entry(field, dim),
             is_stride: true,
         };

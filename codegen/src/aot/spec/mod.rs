@@ -49,13 +49,7 @@ impl Spec {
             return Err(File { name: file, text: "" }.error(0..0, message, "split it into several bundles"));
         }
         let file = File { name: file, text: text.trim_start_matches('\u{feff}') };
-        let syntax = |error: toml::de::Error| {
-            file.error(
-                error.span().unwrap_or_default(),
-                error.message(),
-                "a spec is TOML: strings need straight quotes",
-            )
-        };
+        let syntax = |error| syntax_error(file, &error);
         let root = Spanned::new(0..0, DeValue::Table(DeTable::parse(file.text).map_err(syntax)?.into_inner()));
         check_format(file, &root)?;
         let root = file.table(&root, &["name", "format", "assume", "symbols", "kernel"], "")?;
@@ -83,6 +77,17 @@ impl Spec {
     pub fn kernels(&self) -> impl ExactSizeIterator<Item = (&str, &Declaration)> {
         self.kernels.iter().map(|(name, declaration)| (name.as_str(), declaration))
     }
+}
+
+/// Points out a character that a word processor or a web page put in, since it looks like the right one.
+fn syntax_error(file: File<'_>, error: &toml::de::Error) -> SpecError {
+    let span = error.span().unwrap_or_default();
+    let line = file.text.get(span.start..).and_then(|rest| rest.lines().next()).unwrap_or_default();
+    let help = match line.chars().find(|c| !c.is_ascii()) {
+        Some(stray) => format!("the line has the character U+{:04X}: retype it in ASCII", u32::from(stray)),
+        None => "a spec is a TOML file".to_owned(),
+    };
+    file.error(span, error.message(), help)
 }
 
 /// A later format may have keys that this one lacks, so this comes before they are looked at.
