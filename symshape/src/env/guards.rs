@@ -150,7 +150,7 @@ impl ShapeEnv {
         let symbols = question.symbols();
         let mut report = format!("cannot {action}, which depends on the data");
         for declaration in symbols.iter().filter_map(|symbol| self.declaration(symbol.name())) {
-            let kind = if self.facts.hints.contains_key(&declaration.symbol) { "backed" } else { "unbacked" };
+            let kind = if self.facts.hints().contains_key(&declaration.symbol) { "backed" } else { "unbacked" };
             report += &format!("\n  {} is {kind}, from {}", declaration.symbol.name(), declaration.origin);
         }
         let shown = |point: &Point| -> Point {
@@ -198,7 +198,7 @@ impl ShapeEnv {
 
     /// The hints of the backed symbols.
     pub fn hints(&self) -> Point {
-        self.facts.hints.iter().map(|(symbol, hint)| (symbol.name(), Self::scalar(symbol, hint))).collect()
+        self.facts.hints().iter().map(|(symbol, hint)| (symbol.name(), Self::scalar(symbol, hint))).collect()
     }
 
     /// The guards, in the order recorded.
@@ -229,9 +229,9 @@ impl ShapeEnv {
 
     /// The asserts that could be checked if `symbol` had a value, and that cannot be yet.
     pub fn asserts_awaiting(&self, symbol: &Symbol) -> Vec<&Guard> {
-        let is_ready = |other: &Symbol| other == symbol || self.facts.hints.contains_key(other.node());
+        let is_ready = |other: &Symbol| other == symbol || self.facts.hints().contains_key(other.node());
         let awaits = |symbols: Vec<Symbol>| symbols.contains(symbol) && symbols.iter().all(is_ready);
-        let unbound = !self.facts.hints.contains_key(symbol.node());
+        let unbound = !self.facts.hints().contains_key(symbol.node());
         self.asserts.iter().filter(|assert| unbound && awaits(assert.symbols())).collect()
     }
 
@@ -242,7 +242,7 @@ impl ShapeEnv {
         let declaration =
             self.declaration(symbol.name()).ok_or_else(|| refuse("is not declared in this environment"))?;
         let (node, value) = (declaration.symbol.clone(), value.into());
-        if self.facts.hints.contains_key(&node) {
+        if self.facts.hints().contains_key(&node) {
             return Err(refuse("already has a value; bind it in a fork to try several"));
         }
         let hint = encoded(&node, &value).ok_or_else(|| refuse("cannot take a value of that type"))?;
@@ -251,7 +251,7 @@ impl ShapeEnv {
             known.iter().map(|(name, value)| (name, value.clone())).chain([(symbol.name(), value)]).collect();
         self.range_guard(declaration).check_at(&point)?;
         self.asserts_awaiting(&Symbol::new(node.clone())).iter().try_for_each(|assert| assert.check_at(&point))?;
-        Arc::make_mut(&mut self.facts).hints.insert(node, hint);
+        Arc::make_mut(&mut self.facts).hints_mut().insert(node, hint);
         Ok(())
     }
 }

@@ -130,8 +130,8 @@ impl ShapeEnv {
     /// A [`fork`](Self::fork) in which every symbol is unbacked.
     pub fn fork_without_hints(&self) -> Self {
         let mut fork = self.fork();
-        if !fork.facts.hints.is_empty() {
-            Arc::make_mut(&mut fork.facts).hints.clear();
+        if !fork.facts.hints().is_empty() {
+            Arc::make_mut(&mut fork.facts).hints_mut().clear();
         }
         fork
     }
@@ -317,7 +317,7 @@ impl ShapeEnv {
     }
 
     fn at_hints(&self) -> Evaluator<'_, impl Fn(&Node) -> Option<Int>> {
-        Evaluator::new(|symbol: &Node| self.facts.hints.get(symbol).cloned())
+        Evaluator::new(|symbol: &Node| self.facts.hints().get(symbol).cloned())
     }
 
     /// The value at the hints, if the facts leave no unbacked symbol in it and it fits.

@@ -58,7 +58,7 @@ impl Saved {
             float: declared.symbol.is_float_symbol(),
             min: declared.range.lo.clone(),
             max: declared.range.hi.clone(),
-            hint: env.facts.hints.get(&declared.symbol).cloned(),
+            hint: env.facts.hints().get(&declared.symbol).cloned(),
             origin: declared.origin.to_string(),
         });
         let mut table = TableWriter::default();

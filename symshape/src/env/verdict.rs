@@ -93,7 +93,7 @@ impl ShapeEnv {
         let stated = self.open(claim)?;
         let facts = self.facts_where(&claim.0.defined())?;
         let mut query = Query::new(&facts, Effort::FULL);
-        let start = match query.domain_point(&Model::default()) {
+        let start = match facts.example() {
             Outcome::Impossible => return Err(empty_domain()),
             Outcome::Found(model) => Some(model),
             Outcome::Unknown => None,
@@ -102,12 +102,12 @@ impl ShapeEnv {
         if let Some(truth) = claim.as_constant() {
             return Ok(truth.into());
         }
-        let Some((truth, start)) = start.and_then(|start| Some((value_at(&facts, &start, &claim)?, start))) else {
+        let Some((truth, start)) = start.and_then(|start| Some((value_at(&facts, start, &claim)?, start))) else {
             let proved = [true, false].into_iter().find(|truth| query.proves(&claim.is(*truth)));
             return Ok(proved.map_or(Verdict::Unknown(Reason::Domain), Verdict::from));
         };
         let unknown = Verdict::Unknown(if truth { Reason::Counterexample } else { Reason::Example });
-        let other = match query.satisfy(&claim.is(!truth), &start) {
+        let other = match query.satisfy(&claim.is(!truth), start) {
             Outcome::Impossible => return Ok(truth.into()),
             Outcome::Found(model) => model,
             Outcome::Unknown => return Ok(unknown),
@@ -116,7 +116,7 @@ impl ShapeEnv {
             let model = query.complete(model).filter(|model| value_at(&facts, model, &stated) == Some(truth))?;
             Some(self.point(&facts, &model, &stated))
         };
-        let (holds_at, fails_at) = if truth { (start, other) } else { (other, start) };
+        let (holds_at, fails_at) = if truth { (start.clone(), other) } else { (other, start.clone()) };
         let witnesses = witness(holds_at, true).zip(witness(fails_at, false));
         Ok(witnesses.map_or(unknown, |(holds_at, fails_at)| Verdict::Depends { holds_at, fails_at }))
     }

@@ -150,7 +150,8 @@ impl Bounds {
 
     /// The least member that is at least `target`, or else the greatest member.
     pub fn nearest(&self, target: &Int) -> Int {
-        let above = (&self.residue - target).mod_floor(&self.modulus) + target;
+        let above =
+            if self.modulus == 1 { target.clone() } else { (&self.residue - target).mod_floor(&self.modulus) + target };
         let above = self.lo.iter().fold(above, |value, lo| value.max(lo.clone()));
         self.hi.iter().fold(above, |value, hi| value.min(hi.clone()))
     }

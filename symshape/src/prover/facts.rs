@@ -1,16 +1,18 @@
 //! What is known, indexed for looking up.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Rewriter;
+use super::{Outcome, Rewriter};
 use crate::number::{Bounds, Int};
 use crate::term::{Arena, Cond, Kind, Monomial, Node, NodeMap, Poly, Shape, symbols_of};
 
 /// The most consequences drawn from one fact.
 const MAX_CONSEQUENCES: usize = 256;
+/// A longer fact is not looked at again when more becomes known about one of its symbols.
+const MAX_SPREAD_TERMS: usize = 8;
 /// A larger or deeper expression is not substituted for a symbol that equals it.
 const MAX_DEFINITION_SIZE: usize = 1 << 16;
 const MAX_DEFINITION_DEPTH: usize = 24;
@@ -26,7 +28,7 @@ type Consistent = Result<(), Contradiction>;
 pub(crate) struct Facts {
     pub arena: Arena,
     /// Example values.
-    pub hints: NodeMap<Int>,
+    pub(super) hints: NodeMap<Int>,
     /// The conditions as they were assumed. Witnesses are checked against these.
     pub(super) given: Vec<Cond>,
     /// The same in simplest terms, without the definitions and without what `ranges` already says.
@@ -38,8 +40,10 @@ pub(crate) struct Facts {
     pub(super) sums: FxHashMap<Poly, Bounds>,
     /// Disjunctions and disequalities.
     pub(super) truths: FxHashSet<Cond>,
-    /// Polynomials known not to be negative, under each atom that they bound.
-    pub(super) inequalities: NodeMap<Vec<Arc<Poly>>>,
+    /// A point that satisfies the facts, once it has been looked for.
+    pub(super) example: OnceLock<Arc<Outcome>>,
+    /// Polynomials known not to be negative, under each of their monomials.
+    pub(super) inequalities: FxHashMap<Monomial, Vec<Arc<Poly>>>,
 }
 
 impl Facts {
@@ -49,7 +53,16 @@ impl Facts {
 
     pub fn declare(&mut self, symbol: &Node, range: Bounds, hint: Option<Int>) {
         self.ranges.insert(symbol.clone(), range);
-        self.hints.extend(hint.map(|hint| (symbol.clone(), hint)));
+        self.hints_mut().extend(hint.map(|hint| (symbol.clone(), hint)));
+    }
+
+    pub fn hints(&self) -> &NodeMap<Int> {
+        &self.hints
+    }
+
+    pub fn hints_mut(&mut self) -> &mut NodeMap<Int> {
+        self.example.take();
+        &mut self.hints
     }
 
     /// Adds a fact. After a contradiction the facts are of no further use.
@@ -57,6 +70,7 @@ impl Facts {
         if condition.is_true() {
             return Ok(());
         }
+        self.example.take();
         self.given.push(condition.clone());
         let pending = condition.conjuncts().iter().cloned().collect();
         Learner { facts: self, pending, fuel: MAX_CONSEQUENCES }.run()
@@ -147,8 +161,8 @@ impl Learner<'_> {
             return;
         }
         let p = Arc::new(p);
-        for atom in p.terms().iter().filter_map(|(monomial, _)| monomial.as_atom()) {
-            self.facts.inequalities.entry(atom.clone()).or_default().push(p.clone());
+        for (monomial, _) in p.terms() {
+            self.facts.inequalities.entry(monomial.clone()).or_default().push(p.clone());
         }
     }
 
@@ -241,6 +255,15 @@ impl Learner<'_> {
         Ok(())
     }
 
+    /// Draws again on the facts about a symbol whose sign has just become known, so that their order does not matter.
+    fn spread(&mut self, symbol: &Node) -> Consistent {
+        let uses = self.facts.inequalities.get(&Monomial::of(symbol.clone())).into_iter().flatten();
+        let short: Vec<_> = uses.filter(|fact| fact.terms().len() <= MAX_SPREAD_TERMS).cloned().collect();
+        short
+            .iter()
+            .try_for_each(|fact| if self.spend() { self.constrain(fact, &Bounds::at_least(Int::ZERO)) } else { Ok(()) })
+    }
+
     fn narrow(&mut self, atom: &Node, bounds: &Bounds) -> Consistent {
         let old = Rewriter::for_facts(self.facts).atom_bounds(atom);
         let new = old.intersect(bounds);
@@ -255,6 +278,9 @@ impl Learner<'_> {
             (Kind::Symbol { .. }, Some(value)) if !self.facts.definitions.contains_key(atom) => {
                 self.define(atom, value.clone().into());
                 Ok(())
+            }
+            (Kind::Symbol { .. }, _) if [0, 1].into_iter().any(|least| new.ge(least) && !old.ge(least)) => {
+                self.spread(atom)
             }
             (Kind::Symbol { .. }, _) => Ok(()),
             _ if !self.spend() => Ok(()),

@@ -6,7 +6,7 @@ use std::slice;
 
 use super::Rewriter;
 use crate::number::Int;
-use crate::term::{Arena, Kind, Node, Poly};
+use crate::term::{Arena, Kind, Monomial, Node, Poly};
 
 /// Only this many atoms of a long sum, and facts about one atom, are tried.
 const MAX_CHOICES: usize = 8;
@@ -26,7 +26,9 @@ impl Rewriter<'_> {
         if bounds.ge(0) || bounds.le(-1) || *steps == 0 {
             return bounds.ge(0);
         }
-        if p.as_linear().is_some_and(|(atom, _)| atom.is_symbol() && !self.facts.inequalities.contains_key(atom)) {
+        if p.as_linear()
+            .is_some_and(|(atom, _)| atom.is_symbol() && !self.facts.inequalities.contains_key(&p.terms()[0].0))
+        {
             return false;
         }
         let mut atoms: Vec<_> = p.atoms().collect();
@@ -41,7 +43,9 @@ impl Rewriter<'_> {
             })
             .collect();
         weights.sort_by_key(|(atom, rising, _)| (atom.is_symbol(), *rising));
-        weights.iter().any(|(atom, rising, weight)| self.replace_by_terms(p, atom, weight, *rising, steps))
+        let mut products = p.terms().iter().rev().take(MAX_CHOICES).filter(|(monomial, _)| monomial.degree() > 1);
+        products.any(|(product, k)| self.replace_by_facts(p, product, &k.clone().into(), k.is_positive(), steps))
+            || weights.iter().any(|(atom, rising, weight)| self.replace_by_terms(p, atom, weight, *rising, steps))
             || p.degree() > 1 && self.replace_by_constant(p, &weights, steps)
     }
 
@@ -75,15 +79,25 @@ impl Rewriter<'_> {
             }
             _ => false,
         };
-        let facts = self.facts.inequalities.get(atom).into_iter().flatten().rev();
-        let monomial = &x.terms()[0].0;
+        shown || self.replace_by_facts(p, &x.terms()[0].0, weight, rising, steps)
+    }
+
+    /// The newest facts go first, since they tend to be about what is being asked.
+    fn replace_by_facts(
+        &mut self,
+        p: &Poly,
+        factor: &Monomial,
+        weight: &Poly,
+        rising: bool,
+        steps: &mut usize,
+    ) -> bool {
+        let facts = self.facts.inequalities.get(factor).into_iter().flatten().rev();
         let useful =
-            facts.filter_map(|fact| Some((fact, fact.coefficient(monomial).filter(|k| k.is_positive() == rising)?)));
-        shown
-            || useful.take(MAX_CHOICES).any(|(fact, k)| {
-                let magnitude = if rising { weight.clone() } else { -weight };
-                self.step(&cancel(arena, p, &magnitude, fact, &k.abs().into()), steps)
-            })
+            facts.filter_map(|fact| Some((fact, fact.coefficient(factor).filter(|k| k.is_positive() == rising)?)));
+        useful.take(MAX_CHOICES).any(|(fact, k)| {
+            let magnitude = if rising { weight.clone() } else { -weight };
+            *steps > 0 && self.step(&cancel(self.arena, p, &magnitude, fact, &k.abs().into()), steps)
+        })
     }
 
     /// Moves the first atom of a product that has a constant bound to that bound.
@@ -102,7 +116,7 @@ impl Rewriter<'_> {
 /// A polynomial whose being at least 0 implies that `p` is, without the atom that `p` and `fact >= 0` share.
 ///
 /// The atom's multiplier has the magnitude `weight >= 0` in `p`, and `scale >= 1` in `fact`.
-fn cancel(arena: &Arena, p: &Poly, weight: &Poly, fact: &Poly, scale: &Poly) -> Poly {
+pub(super) fn cancel(arena: &Arena, p: &Poly, weight: &Poly, fact: &Poly, scale: &Poly) -> Poly {
     if scale.as_constant() == Some(&Int::ONE) {
         return p - &arena.mul(weight, fact);
     }

@@ -2,26 +2,31 @@
 
 use petgraph::unionfind::UnionFind;
 
+use super::chain::Chain;
 use super::search::Search;
 use super::{Facts, Model, Rewriter, solver};
 use crate::term::{Cond, Evaluator, Node, NodeMap, Shape, symbols_of};
+
+/// A disjunction of more cases than this is left to the solver, under one budget.
+const MAX_CASES: usize = 4;
 
 /// The steps that each tier may take.
 #[derive(Clone, Copy)]
 pub(crate) struct Effort {
     order: usize,
     first_search: usize,
+    chain: usize,
     solver: usize,
     last_search: usize,
 }
 
 impl Effort {
     /// For a question that hints can answer if this fails.
-    pub const GLANCE: Self = Self { order: 6, first_search: 0, solver: 0, last_search: 0 };
+    pub const GLANCE: Self = Self { order: 6, first_search: 0, chain: 0, solver: 0, last_search: 0 };
     /// For a question with a safe default.
-    pub const MODERATE: Self = Self { order: 16, first_search: 300, solver: 60_000, last_search: 0 };
+    pub const MODERATE: Self = Self { order: 16, first_search: 300, chain: 300, solver: 60_000, last_search: 0 };
     /// For a question whose answer is the point.
-    pub const FULL: Self = Self { order: 16, first_search: 600, solver: 1_000_000, last_search: 100_000 };
+    pub const FULL: Self = Self { order: 16, first_search: 600, chain: 600, solver: 1_000_000, last_search: 100_000 };
 }
 
 pub(crate) enum Outcome {
@@ -31,6 +36,13 @@ pub(crate) enum Outcome {
     Found(Model),
     /// A budget ran out.
     Unknown,
+}
+
+impl Facts {
+    /// A point of the domain. It depends only on the facts, so it is looked for once.
+    pub fn example(&self) -> &Outcome {
+        self.example.get_or_init(|| Query::new(self, Effort::FULL).domain_point(&Model::default()).into())
+    }
 }
 
 pub(crate) struct Query<'a> {
@@ -67,9 +79,27 @@ impl<'a> Query<'a> {
         if self.effort.solver == 0 {
             return Outcome::Unknown;
         }
+        if let Shape::Any(cases) = goal.shape()
+            && cases.len() <= MAX_CASES
+        {
+            return self.satisfy_any(&cases, start);
+        }
         let mut conditions = goal.conjuncts().to_vec();
         conditions.extend(self.connected_facts(goal));
         self.satisfy_all(&conditions, goal.conjuncts().len(), start)
+    }
+
+    /// Each case is a question of its own, so that it meets only its own facts.
+    fn satisfy_any(&mut self, cases: &[Cond], start: &Model) -> Outcome {
+        let mut outcome = Outcome::Impossible;
+        for case in cases {
+            match self.satisfy(case, start) {
+                Outcome::Impossible => {}
+                Outcome::Unknown => outcome = Outcome::Unknown,
+                found => return found,
+            }
+        }
+        outcome
     }
 
     fn satisfy_all(&mut self, conditions: &[Cond], goals: usize, start: &Model) -> Outcome {
@@ -78,8 +108,21 @@ impl<'a> Query<'a> {
         if let Some(model) = Search::new(facts, conditions, start.clone(), self.effort.first_search + 4 * size).run() {
             return Outcome::Found(model);
         }
-        match solver::solve(&mut self.rewriter, conditions, goals, start, self.effort.solver + 64 * size) {
+        let mut known = conditions.to_vec();
+        if let Some(mut chain) = Chain::new(&mut self.rewriter, conditions) {
+            if refutes(&mut chain, &conditions[..goals], self.effort.chain) {
+                return Outcome::Impossible;
+            }
+            known.extend(chain.derived().iter().map(|fact| facts.arena.non_negative(fact.clone())));
+        }
+        match solver::solve(&mut self.rewriter, &known, goals, start, self.effort.solver + 64 * size) {
             Outcome::Unknown if self.effort.last_search > 0 => {
+                let steps = 10 * self.effort.chain;
+                if Chain::new(&mut self.rewriter, conditions)
+                    .is_some_and(|mut chain| refutes(&mut chain, &conditions[..goals], steps))
+                {
+                    return Outcome::Impossible;
+                }
                 let search = || Search::new(facts, conditions, start.clone(), self.effort.last_search);
                 search().enumerate().or_else(|| search().run().map(Outcome::Found)).unwrap_or(Outcome::Unknown)
             }
@@ -149,4 +192,11 @@ impl<'a> Query<'a> {
         let in_range = model.iter().all(|(symbol, value)| facts.range(symbol).contains(value));
         (in_range && facts.given.iter().all(|fact| evaluator.holds(fact))).then_some(model)
     }
+}
+
+/// Whether a chain shows that one of the goals, which is an inequality, fails.
+fn refutes(chain: &mut Chain, goals: &[Cond], steps: usize) -> bool {
+    let fails =
+        |goal: &Cond| matches!(goal.shape(), Shape::NonNegative(p) if chain.proves(-&p - 1, steps / goals.len()));
+    goals.iter().any(fails)
 }

@@ -8,8 +8,8 @@ use crate::term::{Arena, Cond, Kind, Monomial, Node, NodeMap, Opaque, Poly, Shap
 
 /// Deeper atoms are left as they are. Substitutions can nest further than any one term does.
 const MAX_NESTING: usize = 240;
-/// Atoms rewritten and folds tried before the rest is left as it is.
-const MAX_STEPS: usize = 200_000;
+/// Roughly the atoms visited before the rest is left as it is.
+const MAX_STEPS: usize = 600_000;
 
 /// Rewrites and bounds terms under one set of facts, remembering each node.
 pub(crate) struct Rewriter<'a> {
@@ -33,7 +33,7 @@ impl<'a> Rewriter<'a> {
 
     /// A quicker rewriter, for facts as they arrive.
     pub(super) fn for_facts(facts: &'a Facts) -> Self {
-        Self { order_steps: 4, ..Self::new(facts) }
+        Self { order_steps: 4, steps: MAX_STEPS / 4 * 3, ..Self::new(facts) }
     }
 
     /// A rewriter that looks harder, for when its result is the answer.
@@ -53,12 +53,17 @@ impl<'a> Rewriter<'a> {
         Some(result)
     }
 
+    fn charge(&mut self, p: &Poly) {
+        self.steps += p.cost();
+    }
+
     pub fn int(&mut self, p: &Poly) -> Poly {
         if p.as_constant().is_some() {
             return p.clone();
         }
         let arena = self.arena;
         let p = arena.replace_atoms(p, |atom| self.atom(atom));
+        self.charge(&p);
         self.recombine(p)
     }
 
@@ -92,7 +97,8 @@ impl<'a> Rewriter<'a> {
     /// Replaces each atom that can have only one value by that value.
     fn settled(&mut self, p: Poly) -> Poly {
         let arena = self.arena;
-        arena.replace_atoms(&p, |atom| self.atom_bounds(atom).as_constant().cloned().map(Poly::from))
+        let mut value = |atom: &Node| self.atom_bounds(atom).as_constant().cloned().map(Poly::from);
+        if p.atoms().any(|atom| value(atom).is_some()) { arena.replace_atoms(&p, value) } else { p }
     }
 
     fn pair(&mut self, a: &Poly, b: &Poly, fold: fn(&mut Self, &Poly, &Poly) -> Poly) -> Poly {
@@ -211,6 +217,7 @@ impl<'a> Rewriter<'a> {
     }
 
     pub fn bounds(&mut self, p: &Poly) -> Bounds {
+        self.charge(p);
         let mut sum = Bounds::exactly(p.constant.clone());
         for (monomial, coefficient) in p.terms() {
             sum = sum.add(&self.product_bounds(monomial).scale(coefficient));

@@ -71,7 +71,9 @@ pub(crate) struct Scoped<T> {
 impl<T: Term> Handle<T> {
     /// A handle on a term that has a value wherever `defined` holds.
     pub fn new(arena: &Arena, value: T, defined: Cond) -> Self {
-        Builder { arena: Some(arena.clone()), defined: vec![(Cond::TRUE, defined)], error: None }.finish(value)
+        let mut builder = Builder { arena: Some(arena.clone()), ..Builder::default() };
+        builder.require_when(&Cond::TRUE, defined);
+        builder.finish(value)
     }
 
     pub fn poisoned(error: Error) -> Self {

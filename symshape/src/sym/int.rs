@@ -87,7 +87,7 @@ impl SymInt {
     fn divide(&self, rhs: &Self, small: fn(&Int, &Int) -> Int, general: fn(&Arena, &Poly, &Poly) -> Poly) -> Self {
         let small = |a: i64, b: i64| small(&a.into(), &b.into()).to_i64().filter(|_| b != 0);
         Self(self.combine(rhs, small, |builder, a, b| {
-            let non_zero = !builder.arena().zero(b.clone());
+            let non_zero = b.as_constant().map_or_else(|| !builder.arena().zero(b.clone()), |b| (!b.is_zero()).into());
             builder.require_when(&Cond::TRUE, non_zero);
             general(builder.arena(), a, b)
         }))

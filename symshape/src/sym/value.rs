@@ -29,7 +29,9 @@ pub enum SymValue {
 impl SymValue {
     /// The value of a constant.
     pub fn as_scalar(&self) -> Option<Scalar> {
-        let constant = |x: &SymInt| x.0.value().as_constant().filter(|_| x.definedness() == true.into()).cloned();
+        let constant = |x: &SymInt| {
+            x.0.value().as_constant().filter(|_| x.0.defined().is_true() && x.0.error().is_none()).cloned()
+        };
         match self {
             Self::Bool(SymBool(Handle::Constant(value))) => Some((*value).into()),
             Self::Int(x) => constant(x).map(Scalar::Int),
@@ -155,7 +157,9 @@ impl SymValue {
     /// `self op rhs`. Where Python raises, the result has no value.
     pub fn binary(&self, op: BinaryOp, rhs: &Self) -> Self {
         use BinaryOp::*;
-        if let (Some(a), Some(b)) = (self.as_scalar(), rhs.as_scalar()) {
+        if let Some(a) = self.as_scalar()
+            && let Some(b) = rhs.as_scalar()
+        {
             return Self::folded(a.binary(op, &b));
         }
         let eagerly = |a: &SymBool, b: &SymBool, value: SymBool| Self::Bool(value.where_defined(a).where_defined(b));
@@ -168,6 +172,7 @@ impl SymValue {
                 let same = (a & b) | (!a & !b);
                 eagerly(a, b, if op == Eq { same } else { !same })
             }
+            (_, Self::Int(a), Self::Int(b)) => integer_binary(op, a, b),
             (And, ..) => Self::select(&self.truth(), rhs, self),
             (Or, ..) => Self::select(&self.truth(), self, rhs),
             _ if self.is_integral() && rhs.is_integral() => integer_binary(op, &self.bits(), &rhs.bits()),

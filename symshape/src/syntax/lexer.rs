@@ -29,7 +29,7 @@ pub(super) fn syntax_error(text: &str, at: Range<usize>, message: impl Into<Stri
 
 /// The tokens of `text[part]`, with their places in `text`. The last is `End`.
 pub(super) fn tokens(text: &str, part: Range<usize>) -> Result<Vec<(Token<'_>, Range<usize>)>> {
-    let mut tokens = Vec::new();
+    let mut tokens = Vec::with_capacity(part.len() / 2 + 1);
     let mut at = part.start;
     loop {
         let rest = text[at..part.end].trim_start();
@@ -72,7 +72,7 @@ fn token(rest: &str, first: char) -> Result<(Token<'_>, usize), Fault> {
         '?' => Some("write `a if condition else b`"),
         _ => None,
     };
-    let mark = PUNCTUATION.iter().find(|mark| rest.starts_with(**mark));
+    let mark = PUNCTUATION.iter().find(|mark| mark.as_bytes()[0] == rest.as_bytes()[0] && rest.starts_with(**mark));
     mark.map(|mark| (Token::Punctuation(mark), mark.len()))
         .ok_or_else(|| (first.len_utf8(), format!("unexpected character {first:?}"), help))
 }

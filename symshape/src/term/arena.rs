@@ -7,11 +7,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use hashbrown::HashTable;
 
-use super::{Cond, Kind, Node, Opaque, Poly};
+use super::{Cond, Kind, Node, Opaque, Poly, Terms};
 use crate::limits::MAX_BITS;
 
 /// A product that would pass one of these is kept as a product of two atoms.
-const MAX_PRODUCT_TERMS: usize = 512;
+const MAX_PRODUCT_COST: usize = 2048;
 const MAX_DEGREE: usize = 96;
 
 /// The table is first swept of unused nodes at this size.
@@ -98,11 +98,15 @@ impl Arena {
         }
     }
 
-    /// Whether [`Self::mul`] would multiply these out.
-    pub fn can_expand(a: &Poly, b: &Poly) -> bool {
+    fn can_expand(a: &Poly, b: &Poly) -> bool {
         let (m, n) = (a.terms().len(), b.terms().len());
-        (m * n <= MAX_PRODUCT_TERMS || m.min(n) == 1 && m * n <= 16 * MAX_PRODUCT_TERMS)
-            && a.degree() + b.degree() <= MAX_DEGREE
+        // Multiplying by a single term adds no terms.
+        let growth = if [a, b].iter().any(|p| p.terms().len() == 1 && p.constant.is_zero()) {
+            0
+        } else {
+            m * b.cost() + n * a.cost()
+        };
+        growth <= MAX_PRODUCT_COST && a.degree() + b.degree() <= MAX_DEGREE
     }
 
     pub(super) fn group(&self, p: &Poly) -> Poly {
@@ -153,21 +157,26 @@ impl Arena {
 
     /// Multiplies out `p` with each atom for which `replacement` gives a polynomial replaced by it.
     pub fn replace_atoms(&self, p: &Poly, mut replacement: impl FnMut(&Node) -> Option<Poly>) -> Poly {
-        let (mut kept, mut changed) = (Vec::with_capacity(p.terms().len()), Vec::new());
+        let (mut terms, mut constant) = (Terms::with_capacity(p.terms().len()), p.constant.clone());
         for (monomial, coefficient) in p.terms() {
             let mut product: Option<Poly> = None;
-            let mut rest = monomial.clone();
-            for atom in monomial.atoms() {
-                let Some(factor) = replacement(atom) else { continue };
-                rest = rest.over(std::slice::from_ref(atom)).unwrap_or_default();
-                product = Some(product.map_or_else(|| factor.clone(), |product| self.mul(&product, &factor)));
-            }
+            let rest = monomial.filtered(|atom| {
+                let Some(factor) = replacement(atom) else { return true };
+                product = Some(match &product {
+                    Some(product) => self.mul(product, &factor),
+                    None => factor,
+                });
+                false
+            });
             match product {
-                Some(product) => changed.push(self.mul(&product, &Poly::term(rest, coefficient.clone()))),
-                None => kept.push((rest, coefficient.clone())),
+                Some(product) => {
+                    let product = self.mul(&product, &Poly::term(rest, coefficient.clone()));
+                    constant += &product.constant;
+                    terms.extend(product.into_terms());
+                }
+                None => terms.push((rest, coefficient.clone())),
             }
         }
-        let kept = Poly::from_terms(kept, p.constant.clone());
-        if changed.is_empty() { kept } else { Poly::sum(changed.into_iter().chain([kept])) }
+        Poly::from_terms(terms, constant)
     }
 }

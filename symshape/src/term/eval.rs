@@ -29,9 +29,11 @@ impl<'a, F: Fn(&Node) -> Option<Int>> Evaluator<'a, F> {
             let mut product = coefficient.clone();
             for atom in monomial.atoms() {
                 product = product * self.node(atom)?;
-                if product.bits() > MAX_BITS {
+                let bits = product.bits();
+                if bits > MAX_BITS {
                     return None;
                 }
+                self.steps += (bits as usize / 512).pow(2);
             }
             sum += &product;
         }

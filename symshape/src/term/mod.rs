@@ -18,5 +18,5 @@ pub(crate) use emit::{Emit, ToExpr, sides};
 pub(crate) use eval::Evaluator;
 pub(crate) use node::{Kind, Node, NodeMap, symbols_of};
 pub(crate) use opaque::{Opaque, Operation, Type};
-pub(crate) use poly::{Monomial, Poly};
+pub(crate) use poly::{Monomial, Poly, Terms};
 pub(crate) use table::{Entry, Literal, TableReader, TableWriter};

@@ -51,14 +51,18 @@ impl Monomial {
         wanted.peek().is_none().then_some(Self(rest))
     }
 
+    /// The product of the atoms that pass `keep`, which sees each in order.
+    pub fn filtered(&self, mut keep: impl FnMut(&Node) -> bool) -> Self {
+        Self(self.0.iter().filter(|atom| keep(atom)).cloned().collect())
+    }
+
     /// The greatest common divisor.
     pub fn gcd(&self, rhs: &Self) -> Self {
         let mut others = rhs.0.iter().peekable();
-        let mut shared = |atom: &&Node| {
-            while others.next_if(|other| other < atom).is_some() {}
-            others.next_if_eq(atom).is_some()
-        };
-        Self(self.0.iter().filter(&mut shared).cloned().collect())
+        self.filtered(|atom| {
+            while others.next_if(|other| *other < atom).is_some() {}
+            others.next_if_eq(&atom).is_some()
+        })
     }
 }
 
@@ -76,10 +80,13 @@ impl PartialOrd for Monomial {
     }
 }
 
+/// Most polynomials have one term, and then allocate nothing.
+pub(crate) type Terms = SmallVec<[(Monomial, Int); 1]>;
+
 /// A sum of distinct monomials in ascending order, each with a non-zero coefficient, and a constant.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Poly {
-    terms: Vec<(Monomial, Int)>,
+    terms: Terms,
     pub constant: Int,
 }
 
@@ -92,11 +99,11 @@ impl Poly {
         if monomial.degree() == 0 || coefficient.is_zero() {
             return coefficient.into();
         }
-        Self { terms: vec![(monomial, coefficient)], constant: Int::ZERO }
+        Self { terms: smallvec![(monomial, coefficient)], constant: Int::ZERO }
     }
 
     /// Sums terms given in any order. The empty monomial is 1.
-    pub fn from_terms(mut terms: Vec<(Monomial, Int)>, mut constant: Int) -> Self {
+    pub fn from_terms(mut terms: Terms, mut constant: Int) -> Self {
         terms.sort_unstable_by(|a, b| a.0.cmp(&b.0));
         terms.dedup_by(|next, kept| {
             let same = next.0 == kept.0;
@@ -116,7 +123,7 @@ impl Poly {
 
     /// Sums any number of polynomials with one sort.
     pub fn sum(parts: impl IntoIterator<Item = Self>) -> Self {
-        let (mut terms, mut constant) = (Vec::new(), Int::ZERO);
+        let (mut terms, mut constant) = (Terms::new(), Int::ZERO);
         for part in parts {
             constant += &part.constant;
             terms.extend(part.terms);
@@ -126,6 +133,10 @@ impl Poly {
 
     pub fn terms(&self) -> &[(Monomial, Int)] {
         &self.terms
+    }
+
+    pub fn into_terms(self) -> Terms {
+        self.terms
     }
 
     /// Every occurrence of an atom, without looking inside any.
@@ -168,6 +179,11 @@ impl Poly {
     /// Roughly the number of nodes in this written as a tree.
     pub fn size(&self) -> usize {
         self.atoms().fold(0, |size, atom| size.saturating_add(atom.size() + 1))
+    }
+
+    /// The work of going through it once, without looking inside atoms, in steps of a budget.
+    pub fn cost(&self) -> usize {
+        self.terms.iter().map(|(monomial, k)| monomial.degree() + k.bits() as usize / 64).sum::<usize>() + 1
     }
 
     /// The number of bits in the largest coefficient or the constant.
@@ -225,7 +241,7 @@ impl Poly {
 
     /// `(q, r)` such that this is `factor * q + r`, where `factor` divides no term of `r`.
     pub fn split(&self, factor: &[Node]) -> (Self, Self) {
-        let (mut quotient, mut rest) = (Vec::new(), Vec::new());
+        let (mut quotient, mut rest) = (Terms::new(), Terms::new());
         for (monomial, coefficient) in &self.terms {
             match monomial.over(factor) {
                 Some(cofactor) => quotient.push((cofactor, coefficient.clone())),
@@ -237,7 +253,7 @@ impl Poly {
 
     /// `self + factor * rhs`.
     pub fn add_scaled(&self, rhs: &Self, factor: &Int) -> Self {
-        let mut terms = Vec::with_capacity(self.terms.len() + rhs.terms.len());
+        let mut terms = Terms::with_capacity(self.terms.len() + rhs.terms.len());
         let mut left = self.terms.iter().peekable();
         for (monomial, coefficient) in &rhs.terms {
             while let Some(term) = left.next_if(|term| term.0 < *monomial) {
@@ -257,7 +273,8 @@ impl Poly {
 
     /// The product multiplied out, whatever its size. [`Arena::mul`](super::Arena::mul) keeps to a cap.
     pub fn expand_product(&self, rhs: &Self) -> Self {
-        let mut terms = Vec::with_capacity((self.terms.len() + 1) * (rhs.terms.len() + 1));
+        let count = |p: &Self| p.terms.len() + usize::from(!p.constant.is_zero());
+        let mut terms = Terms::with_capacity(count(self) * count(rhs));
         for (a, x) in &self.terms {
             terms.extend(rhs.terms.iter().map(|(b, y)| (a.times(b), x * y)));
         }
@@ -279,7 +296,7 @@ impl Poly {
             let left = rest.constant.mod_floor(&divisor.constant);
             return (multiples.div_floor(&divisor.constant).with_constant(whole), rest.with_constant(left));
         };
-        let (mut quotient, mut rest) = (Vec::new(), self.clone());
+        let (mut quotient, mut rest) = (Terms::new(), self.clone());
         for _ in 0..MAX_STEPS {
             let step = |(monomial, coefficient): &(Monomial, Int)| {
                 Some((
@@ -303,7 +320,7 @@ impl Poly {
 
 impl From<Int> for Poly {
     fn from(constant: Int) -> Self {
-        Self { terms: Vec::new(), constant }
+        Self { terms: Terms::new(), constant }
     }
 }
 

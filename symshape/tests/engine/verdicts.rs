@@ -34,6 +34,22 @@ fn proves_what_kernels_need() {
 }
 
 #[test]
+fn wide_bounds_and_unrelated_facts_do_not_distract() {
+    let noise = "0 <= e < f*g; f*g <= total; 1 <= g <= lanes; w*f <= e + block; 0 <= w <= d; e + w < n; x % 8 == 0";
+    for line in [
+        "block < tiles*splits; 0 <= tile <= block; tile*splits <= block < tile*splits + splits; \
+         (tiles - 1)*lanes < total <= 2013265920; 0 <= lane < lanes <= 256; 1 <= splits <= 8192 |- lanes*tile + lane < 2**31",
+        "q >= 0; q*d <= t < n*d; 1 <= d <= m; n*m <= 2013265920; n >= 1 |- q*d < 2**31",
+        "0 <= a < A; 0 <= b < B; x >= 0; y >= 0; A*x + B*y + C <= 2013265920; C >= 1 |- a*x + b*y < 2**31",
+    ] {
+        let names =
+            symshape::symbol_names(&format!("{noise}; {line}").replace(';', " and ").replace("|-", "and")).unwrap();
+        let widths: Vec<_> = names.iter().map(|name| format!("-2**31 < {name} < 2**31")).collect();
+        check("true", &format!("{}; {noise}; {line}", widths.join("; ")));
+    }
+}
+
+#[test]
 fn proves_loop_bounds() {
     check(
         "true",

@@ -123,7 +123,7 @@ fn keys_keep_their_parts_apart() {
 fn eviction_removes_what_was_used_longest_ago() {
     let folder = tempfile::tempdir().unwrap();
     let cache = Cache::new(folder.path()).with_capacity(u64::from(SHARDS) * 50_000);
-    let same_shard: Vec<u8> = (0..=255).filter(|&number| key(number).0[0] % SHARDS == 0).collect();
+    let same_shard: Vec<u8> = (0..=255).filter(|&number| key(number).0[0].is_multiple_of(SHARDS)).collect();
     let [reused, idle, new, ..] = same_shard[..] else { panic!("too few keys fall in one shard") };
     for (number, age) in [(reused, 3 * STALE), (idle, 2 * STALE)] {
         cache.put(&key(number), &payload(number));

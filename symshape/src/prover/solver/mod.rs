@@ -9,6 +9,8 @@ mod products;
 mod row;
 mod state;
 
+use std::cmp::Reverse;
+
 use omega::{Failure, Omega, System};
 use row::{Levels, Row};
 use rustc_hash::FxHashMap;
@@ -28,6 +30,8 @@ struct Strategy {
     /// Of those, how many are on cofactors or residues rather than on values.
     cofactors: usize,
     residues: bool,
+    /// Whether wide bounds wait until a solution breaks them.
+    narrow: bool,
     /// For each round of lemmas at a node, how many new monomials a lemma may bring in.
     rounds: &'static [usize],
     /// The eighths of the remaining budget that it may use.
@@ -36,10 +40,10 @@ struct Strategy {
 
 /// A cheap attempt settles most problems; the later ones differ so that their weaknesses do.
 const STRATEGIES: [Strategy; 4] = [
-    Strategy { splits: 2, cofactors: 2, residues: false, rounds: &[0, 0, 0, 0], share: 4 },
-    Strategy { splits: 6, cofactors: 0, residues: true, rounds: &[0, 0, 1, 2], share: 2 },
-    Strategy { splits: 6, cofactors: 4, residues: false, rounds: &[0, 0, 0, 1, 2, 0, 3, 0], share: 4 },
-    Strategy { splits: 72, cofactors: 1, residues: false, rounds: &[0, 0], share: 8 },
+    Strategy { splits: 2, cofactors: 2, residues: false, narrow: false, rounds: &[0, 0, 0, 0], share: 2 },
+    Strategy { splits: 6, cofactors: 0, residues: true, narrow: false, rounds: &[0, 0, 1, 2], share: 2 },
+    Strategy { splits: 6, cofactors: 4, residues: false, narrow: true, rounds: &[0, 0, 0, 1, 2, 0, 3, 0], share: 4 },
+    Strategy { splits: 72, cofactors: 1, residues: false, narrow: false, rounds: &[0, 0], share: 8 },
 ];
 
 /// A solution of the linear system.
@@ -87,8 +91,8 @@ pub(super) struct Solver<'a, 'r> {
     nesting: usize,
     strategy: Strategy,
     budget: usize,
-    /// Whether a product has had a wrong value. If none has, another strategy would do just the same.
-    is_nonlinear: bool,
+    /// For each clause, by its first case, how often splitting it has helped to refute a branch.
+    activity: FxHashMap<Cond, usize>,
 }
 
 /// Looks for a point where all the conditions hold. The first `goals` of them are the question, and the others facts.
@@ -102,9 +106,9 @@ pub(super) fn solve(
     mut budget: usize,
 ) -> Outcome {
     let (facts, arena, expansions) = (rewriter.facts, rewriter.arena, NodeMap::default());
-    let (strategy, is_nonlinear) = (STRATEGIES[0], false);
+    let (strategy, activity) = (STRATEGIES[0], FxHashMap::default());
     let mut solver =
-        Solver { facts, arena, rewriter, conditions, start, expansions, nesting: 0, strategy, budget, is_nonlinear };
+        Solver { facts, arena, rewriter, conditions, start, expansions, nesting: 0, strategy, budget, activity };
     for strategy in STRATEGIES {
         let share = budget / 8 * strategy.share;
         (solver.strategy, solver.budget) = (strategy, share);
@@ -117,7 +121,7 @@ pub(super) fn solve(
         match asserted.and_then(|()| solver.search(state, 0, 0)) {
             Ok(model) => return Outcome::Found(model),
             Err(Failure::Refuted(_)) => return Outcome::Impossible,
-            Err(Failure::GaveUp) if !solver.is_nonlinear => break,
+
             Err(Failure::GaveUp) => budget -= share - solver.budget,
         }
     }
@@ -155,7 +159,7 @@ impl Solver<'_, '_> {
                 let clause = state.clauses.swap_remove(at);
                 return self.split(&state, &clause, level, splits);
             }
-            self.is_nonlinear = true;
+
             let mut added = false;
             let mut tried = None;
             while !added && let Some(new) = rounds.find(|new| Some(**new) > tried) {
@@ -185,7 +189,7 @@ impl Solver<'_, '_> {
         let own: Levels = 1 << level.min(63);
         let mut refuted = Some(clause.levels);
         for (at, case) in clause.cases.iter().enumerate() {
-            self.spend(state.constraints.len() + state.clauses.len() + 1)?;
+            self.spend(state.constraints.len() + state.atoms.len() + 1)?;
             let mut branch = state.clone();
             // The cases before this one have been dealt with, so it can assume that the simple ones fail.
             let earlier = clause.cases[..at].iter().filter(|case| case.conjuncts().len() == 1).map(|case| !case);
@@ -193,7 +197,10 @@ impl Solver<'_, '_> {
             match asserted.and_then(|()| self.search(branch, level + 1, splits)) {
                 Ok(model) => return Ok(model),
                 Err(Failure::Refuted(levels)) if levels & own == 0 => return Err(Failure::Refuted(levels)),
-                Err(Failure::Refuted(levels)) => refuted = refuted.map(|others| others | levels),
+                Err(Failure::Refuted(levels)) => {
+                    *self.activity.entry(clause.cases[0].clone()).or_default() += 1;
+                    refuted = refuted.map(|others| others | levels);
+                }
                 Err(Failure::GaveUp) => refuted = None,
             }
         }
@@ -201,6 +208,7 @@ impl Solver<'_, '_> {
     }
 
     fn solve_linear(&mut self, state: &State) -> Result<Solution, Failure> {
+        self.spend(state.cost())?;
         let mut monomials: Vec<_> = state.constraints.iter().flat_map(|c| c.p.terms()).map(|term| &term.0).collect();
         monomials.sort_unstable();
         monomials.dedup();
@@ -252,7 +260,7 @@ impl Solver<'_, '_> {
         Ok(!broken.is_empty())
     }
 
-    /// The clause with the fewest cases, and then the oldest, of those that the solution breaks.
+    /// Of the clauses that the solution breaks, the one that has been of most use, and then the shortest.
     fn broken_clause(&mut self, state: &State, solution: &Solution) -> Option<usize> {
         let mut evaluator = solution.evaluator(self.facts);
         let broken = state
@@ -260,7 +268,9 @@ impl Solver<'_, '_> {
             .iter()
             .enumerate()
             .filter(|(_, clause)| !clause.cases.iter().any(|case| evaluator.holds(case)));
-        let best = broken.min_by_key(|(_, clause)| clause.cases.len()).map(|(at, _)| at);
+        let best = broken
+            .min_by_key(|(_, clause)| (Reverse(self.activity.get(&clause.cases[0])), clause.cases.len()))
+            .map(|(at, _)| at);
         self.budget = self.budget.saturating_sub(evaluator.steps / 4);
         best
     }

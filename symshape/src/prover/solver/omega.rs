@@ -79,6 +79,7 @@ impl Omega<'_> {
         if nesting > MAX_NESTING {
             return Err(Failure::GaveUp);
         }
+        self.spend(self.preferred.len())?;
         let mut steps = Vec::new();
         let mut values = loop {
             while let Some(zero) = system.zeros.pop() {
@@ -88,6 +89,7 @@ impl Omega<'_> {
             if !system.zeros.is_empty() {
                 continue;
             }
+            self.spend(self.preferred.len() / 4)?;
             let uses = self.uses(&system.non_negatives);
             let best = uses.iter().min_by_key(|(variable, uses)| (!uses.is_exact(), uses.growth(), *variable));
             match best {

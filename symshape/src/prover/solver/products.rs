@@ -7,13 +7,15 @@ use std::slice;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::omega::Failure;
-use super::state::{Constraint, State};
+use super::state::{Constraint, MAX_EAGER_BITS, State};
 use super::{Solution, Solver};
 use crate::number::{Bounds, Int};
 use crate::term::{Cond, Evaluator, Kind, Monomial, Node, Poly, symbols_of};
 
 /// The most lemmas added for one solution.
 const MAX_LEMMAS: usize = 12;
+/// The most wrong products that lemmas are sought for at once, lowest degree first.
+const MAX_PRODUCTS: usize = 24;
 /// Longer constraints are not multiplied.
 const MAX_FACTOR_TERMS: usize = 10;
 /// The greatest divisor whose residues are enumerated.
@@ -52,6 +54,10 @@ impl Solver<'_, '_> {
         };
         found.retain(|lemma| unknown(&lemma.p) <= new && is_broken(lemma));
         found.sort_by_cached_key(|lemma| (unknown(&lemma.p), !lemma.is_zero, lemma.p.terms().len(), lemma.p.bits()));
+        let is_narrow = |lemma: &Constraint| lemma.p.bits() <= MAX_EAGER_BITS;
+        if self.strategy.narrow && found.iter().any(is_narrow) {
+            found.retain(is_narrow);
+        }
         let mut distinct = FxHashSet::default();
         found.retain(|lemma| distinct.insert(lemma.p.clone()));
         let any = !found.is_empty();
@@ -69,8 +75,9 @@ impl Solver<'_, '_> {
                 .for_each(|(monomial, _)| users.entry(monomial).or_default().push(constraint.clone()));
         }
         let mut found = Vec::new();
-        for product in &solution.wrong_products {
+        for product in solution.wrong_products.iter().take(MAX_PRODUCTS) {
             for (u, v) in factorings(product) {
+                self.spend(4 * product.degree())?;
                 let error = solution.monomial(product) - solution.monomial(&u) * solution.monomial(&v);
                 let [left, right] = [&u, &v].map(|factor| {
                     let mut uses = users.get(factor).cloned().unwrap_or_default();
@@ -78,14 +85,16 @@ impl Solver<'_, '_> {
                     uses
                 });
                 for (uses, other) in [(&left, &v), (&right, &u)] {
-                    let zeros = uses.iter().filter(|c| c.is_zero);
-                    found.extend(zeros.map(|c| lemma(c.p.expand_product(&single(other)), true, c.levels)));
+                    for zero in uses.iter().filter(|c| c.is_zero) {
+                        self.spend(zero.p.cost() * other.degree())?;
+                        found.push(lemma(zero.p.expand_product(&single(other)), true, zero.levels));
+                    }
                 }
                 for (f, g) in left.iter().flat_map(|f| right.iter().map(move |g| (f, g))) {
                     let sign = |c: &Constraint, factor| c.p.coefficient(factor).map_or(0, Int::signum);
                     let helps = f.is_zero || g.is_zero || sign(f, &u) * sign(g, &v) * error.signum() < 0;
                     if helps && !(f.is_lemma && g.is_lemma) && f.p.degree() + g.p.degree() <= product.degree() + 2 {
-                        self.spend((f.p.terms().len() + 1) * (g.p.terms().len() + 1))?;
+                        self.spend(f.p.cost() * g.p.cost())?;
                         found.push(lemma(f.p.expand_product(&g.p), f.is_zero || g.is_zero, f.levels | g.levels));
                     }
                 }
@@ -101,9 +110,10 @@ impl Solver<'_, '_> {
         }
         let Bounds { lo, hi, .. } = self.rewriter.product_bounds(product);
         let lower = lo.map(|lo| single(product).with_constant(-lo));
-        let upper = hi.filter(|hi| hi.bits() < 128).map(|hi| (-&single(product)).with_constant(hi));
+        let upper = hi.map(|hi| (-&single(product)).with_constant(hi));
+        let widest = if self.strategy.narrow { MAX_EAGER_BITS } else { 128 };
         let limit = |p: Poly| Constraint { is_lemma: false, ..lemma(p, false, 0) };
-        lower.into_iter().chain(upper).map(limit).collect()
+        lower.into_iter().chain(upper).filter(|p| p.bits() <= widest).map(limit).collect()
     }
 
     /// `(l - v) * (l - v - 1) >= 0`, which holds of any integers, for linear forms `l` of atoms that are squared.
@@ -159,7 +169,10 @@ impl Solver<'_, '_> {
         let pairs = solution.wrong_products.iter().flat_map(|a| products.iter().map(move |b| (a, *b)));
         let differences = pairs.filter(|(a, b)| a != b && a.gcd(b).degree() > 0).map(|(a, b)| &single(a) - &single(b));
         let sums: Vec<_> = stated.map(|p| (0, p)).chain(differences.take(32).map(|p| (1, p))).collect();
-        self.spend(4 * sums.len() * factors.len()).ok()?;
+        self.spend(
+            2 * sums.iter().map(|sum| sum.1.cost()).sum::<usize>() * factors.iter().map(Poly::cost).sum::<usize>(),
+        )
+        .ok()?;
 
         let candidates = sums.iter().flat_map(|sum| factors.iter().map(move |factor| (sum, factor)));
         let scored = candidates.filter_map(|((rank, sum), factor)| {

@@ -13,6 +13,9 @@ use super::row::Levels;
 use crate::number::{Bounds, Int};
 use crate::term::{Cond, Kind, Monomial, Node, Poly, Shape};
 
+/// A wider bound, such as that of a machine integer, seldom matters, and its products crowd out those that do.
+pub(super) const MAX_EAGER_BITS: u64 = 12;
+
 /// `p == 0` or `p >= 0`.
 #[derive(Clone)]
 pub(super) struct Constraint {
@@ -43,6 +46,13 @@ pub(super) struct State {
     seen: FxHashSet<Node>,
     /// Atoms whose meaning is still to be added.
     unexplained: Vec<Node>,
+}
+
+impl State {
+    /// The work of going through it once.
+    pub fn cost(&self) -> usize {
+        self.constraints.iter().map(|c| c.p.cost()).sum::<usize>() + self.clauses.len() + self.atoms.len()
+    }
 }
 
 impl Solver<'_, '_> {
@@ -86,12 +96,13 @@ impl Solver<'_, '_> {
         state.atoms.extend(p.atoms().filter(|atom| state.seen.insert((*atom).clone())).cloned());
         state.unexplained.extend_from_slice(&state.atoms[known..]);
         state.unexplained.extend(remainders.into_iter().filter(|atom| state.seen.insert(atom.clone())));
+        self.spend(p.cost() * state.solved.len() / 4)?;
         let (p, used) = self.substituted(state, p);
         self.insert(state, Constraint { p: p.into(), is_zero, levels: levels | used, is_lemma: false })
     }
 
     pub(super) fn insert(&mut self, state: &mut State, constraint: Constraint) -> Result<(), Failure> {
-        self.spend(constraint.p.terms().len() + 1)?;
+        self.spend(constraint.p.cost())?;
         match constraint.p.as_constant() {
             Some(value) if value.is_negative() || constraint.is_zero && !value.is_zero() => {
                 return Err(Failure::Refuted(constraint.levels));
@@ -119,7 +130,9 @@ impl Solver<'_, '_> {
         let power = |monomial: &Monomial| monomial.atoms().iter().filter(|other| *other == atom).count() as u32;
         let greatest = p.terms().iter().map(|(monomial, _)| power(monomial)).max().filter(|power| *power > 0)?;
         let growth = (value.terms().len() + 1).saturating_pow(greatest);
-        let fits = growth <= MAX_TERMS && p.degree() + value.degree() * greatest as usize <= 32 && value.bits() <= 256;
+        let fits = growth.saturating_mul(p.terms().len().div_ceil(16)) <= MAX_TERMS
+            && p.degree() + value.degree() * greatest as usize <= 32
+            && value.bits() <= 256;
         fits.then(|| self.arena.replace_atoms(p, |other| (other == atom).then(|| value.clone())))
     }
 
@@ -161,7 +174,11 @@ impl Solver<'_, '_> {
         let (arena, x) = (self.arena, Poly::atom(atom.clone()));
         let Bounds { lo, hi, .. } = self.rewriter.atom_bounds(atom);
         for bound in lo.map(|lo| &x - &lo.into()).into_iter().chain(hi.map(|hi| &Poly::from(hi) - &x)) {
-            self.add(state, &bound, false, 0)?;
+            if self.strategy.narrow && bound.bits() > MAX_EAGER_BITS {
+                state.waiting.push(arena.non_negative(bound));
+            } else {
+                self.add(state, &bound, false, 0)?;
+            }
         }
         match atom.kind() {
             Kind::Div(a, b) => self.explain_quotient(state, &x, a, b),
@@ -215,9 +232,10 @@ impl Solver<'_, '_> {
         if state.constraints.iter().all(|constraint| constraint.p.degree() <= 1) {
             return Ok(());
         }
+        self.spend(state.cost())?;
         join_opposites(&mut state.constraints);
         while let Some((at, atom, value)) = best_equality(state) {
-            self.spend(state.constraints.len())?;
+            self.spend(state.cost())?;
             let equality = state.constraints.swap_remove(at);
             let mut is_gone = true;
             for old in std::mem::take(&mut state.constraints) {
