@@ -237,7 +237,8 @@ impl Element {
             return Some(n);
         }
         let re = self.parts().0;
-        (re.fract() == 0.0).then(|| i64::try_from(re as i128).ok()).flatten()
+        // The float nearest to the least integer may have been rounded from one that is out of range.
+        (re.fract() == 0.0 && re > i64::MIN as f64).then(|| i64::try_from(re as i128).ok()).flatten()
     }
 }
 

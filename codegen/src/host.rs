@@ -5,9 +5,6 @@ use symshape::{Program, Register, Stop};
 
 use crate::MAX_ARGUMENTS;
 
-/// A pointer's alignment is known to a host program as its address modulo this many bytes.
-pub(crate) const PHASE_BYTES: usize = 32;
-
 /// The width of a kernel's indices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -134,7 +131,7 @@ pub enum Outcome {
 }
 
 /// A kernel's grid and arguments.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Launch {
     /// The number of blocks.
     pub blocks: u32,
@@ -142,6 +139,27 @@ pub struct Launch {
     pub workspace_bytes: usize,
     arguments: [u64; MAX_ARGUMENTS],
     count: usize,
+}
+
+impl Default for Launch {
+    /// A launch of nothing.
+    #[inline]
+    fn default() -> Self {
+        Self { blocks: 0, workspace_bytes: 0, arguments: [0; MAX_ARGUMENTS], count: 0 }
+    }
+}
+
+impl Clone for Launch {
+    fn clone(&self) -> Self {
+        Self { ..*self }
+    }
+
+    /// Copies only the arguments that are in use.
+    #[inline]
+    fn clone_from(&mut self, source: &Self) {
+        (self.blocks, self.workspace_bytes, self.count) = (source.blocks, source.workspace_bytes, source.count);
+        self.arguments[..source.count].copy_from_slice(source.arguments());
+    }
 }
 
 impl Launch {
@@ -167,10 +185,13 @@ fn multiplier(divisor: u64, width: Width) -> u64 {
 
 /// The phase of a pointer to elements of `size` bytes, a power of two.
 pub(crate) fn phase(address: u64, size: usize) -> i64 {
-    ((address % PHASE_BYTES as u64) >> size.trailing_zeros().min(5)) as i64
+    ((address % HostProgram::PHASE_BYTES as u64) >> size.trailing_zeros().min(5)) as i64
 }
 
 impl HostProgram {
+    /// A pointer's alignment is known to a host program as its address modulo this many bytes.
+    pub const PHASE_BYTES: usize = 32;
+
     /// How many registers the program needs.
     pub fn registers(&self) -> usize {
         self.program.registers()
@@ -200,17 +221,42 @@ impl HostProgram {
     }
 
     /// The launch, from the registers of a run that ended in [`Outcome::Launch`]; otherwise `None`, or meaningless.
-    #[inline]
     pub fn launch(&self, registers: &[i64], addresses: Addresses, parameter: f64) -> Option<Launch> {
+        let mut launch = Launch::default();
+        self.fill(&mut launch, registers, addresses, parameter).then_some(launch)
+    }
+
+    /// As [`launch`](Self::launch), but writes into one that exists, and says whether it could.
+    #[inline]
+    #[must_use]
+    pub fn fill(&self, launch: &mut Launch, registers: &[i64], addresses: Addresses, parameter: f64) -> bool {
+        self.try_fill(launch, registers, addresses, parameter).is_some()
+    }
+
+    /// Moves one of this program's launches to other tensors of the same phases, and to another workspace.
+    ///
+    /// `moves` has the workspace's address, and the bytes, wrapping, by which each tensor's address has grown.
+    #[inline]
+    pub fn relocate(&self, launch: &mut Launch, moves: Addresses) {
+        let arguments = self.launch.as_ref().map_or(&[][..], |recipe| &recipe.arguments);
+        for (slot, argument) in launch.arguments.iter_mut().zip(arguments) {
+            match argument {
+                Argument::Input(_) => *slot = slot.wrapping_add(moves.input),
+                Argument::Output(_) => *slot = slot.wrapping_add(moves.output),
+                Argument::Workspace => *slot = moves.workspace,
+                _ => {}
+            }
+        }
+    }
+
+    #[inline]
+    fn try_fill(&self, launch: &mut Launch, registers: &[i64], addresses: Addresses, parameter: f64) -> Option<()> {
         let recipe = self.launch.as_ref().filter(|recipe| recipe.arguments.len() <= MAX_ARGUMENTS)?;
         let value = |register: Register| registers.get(register.index()).copied();
         let advanced = |address: u64, by: i64, size: usize| address.wrapping_add_signed(by.wrapping_mul(size as i64));
-        let mut launch = Launch {
-            blocks: value(recipe.blocks)?.try_into().ok()?,
-            workspace_bytes: value(recipe.workspace)?.try_into().ok()?,
-            arguments: [0; MAX_ARGUMENTS],
-            count: recipe.arguments.len(),
-        };
+        launch.blocks = value(recipe.blocks)?.try_into().ok()?;
+        launch.workspace_bytes = value(recipe.workspace)?.try_into().ok()?;
+        launch.count = recipe.arguments.len();
         for (slot, argument) in launch.arguments.iter_mut().zip(&recipe.arguments) {
             *slot = match *argument {
                 Argument::Input(offset) => advanced(addresses.input, value(offset)?, self.input_size),
@@ -223,7 +269,7 @@ impl HostProgram {
                 Argument::Shift(register) => shift(value(register)? as u64).into(),
             };
         }
-        Some(launch)
+        Some(())
     }
 }
 

@@ -19,7 +19,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     // Equal scores, far too large to exponentiate: row `i` has `i + 1` of them.
     let (n, score) = (6, 1000.0_f32);
-    let x = HostTensor::new(DType::Float32, Geometry::new(&[n, n], &[n, 1])?, score.to_le_bytes().repeat((n * n) as usize))?;
+    let x = HostTensor::new(
+        DType::Float32,
+        Geometry::new(&[n, n], &[n, 1])?,
+        score.to_le_bytes().repeat((n * n) as usize),
+    )?;
     let device = Device::open(0).unwrap_or_else(|_| Device::cpu());
     let result = device.function(op, DType::Float32)?.on(x.geometry()).run_host(x.clone())?;
 

@@ -48,8 +48,8 @@ fn main() -> Result<()> {
                 times.push(String::from_utf8_lossy(&child.stdout).trim().parse().map_err(failed)?);
             }
         }
-        println!("  {:34}{:8.1} ms", "first call, compiling", median(cold));
-        println!("  {:34}{:8.1} ms", "first call, from the disk cache", median(warm));
+        println!("  {:36}{:8.1} ms", "first call, compiling", median(cold));
+        println!("  {:36}{:8.1} ms", "first call, from the disk cache", median(warm));
     }
     Ok(())
 }
@@ -101,7 +101,12 @@ fn cached_calls(Gpu { stream, x, y }: &mut Gpu, op: &str) -> Result<()> {
     let (bundled, mut queue, raw) = (kernels.function("call")?, Queue::new(&device, stream)?, stream.cu_stream());
 
     let (grid, block) = ((launch.blocks, 1, 1), (kernel.threads(), 1, 1));
-    let mut ways: [(&str, &mut dyn FnMut() -> Result<()>); 5] = [
+    // Too many shapes for a thread to remember, all of which take the same kernel and fit the slices.
+    let others =
+        (1..=4).flat_map(|a| (2..=32).flat_map(move |b| (4..=16).map(move |c| Geometry::contiguous(&[a, b, 4 * c]))));
+    let others = others.collect::<std::result::Result<Vec<_>, _>>()?;
+    let mut others = others.iter().cycle();
+    let mut ways: [(&str, &mut dyn FnMut() -> Result<()>); 6] = [
         // SAFETY: the host program made these arguments for these slices, which outlive the waits below.
         ("bare cuLaunchKernel", &mut || {
             Ok(unsafe { result::launch_kernel(bare, grid, block, 0, raw, &mut arguments) }?)
@@ -110,6 +115,11 @@ fn cached_calls(Gpu { stream, x, y }: &mut Gpu, op: &str) -> Result<()> {
         ("just in time, raw pointers", &mut || Ok(unsafe { function.on(&layout).prepare(pointers)?.launch(raw) }?)),
         // SAFETY: as above.
         ("bundle, raw pointers", &mut || Ok(unsafe { bundled.on(&layout).prepare(pointers)?.launch(raw) }?)),
+        ("just in time, a new shape each call", &mut || {
+            let prepared = function.on(others.next().ok_or("no shape")?).prepare(pointers)?;
+            // SAFETY: as above.
+            Ok(unsafe { prepared.launch(raw) }?)
+        }),
         ("just in time, cudarc's slices", &mut || Ok(queue.run_into(&function.on(&layout), x, y)?)),
         ("checks and guards, with no launch", &mut || Ok(function.on(&layout).prepare(pointers).map(drop)?)),
     ];
@@ -123,7 +133,7 @@ fn cached_calls(Gpu { stream, x, y }: &mut Gpu, op: &str) -> Result<()> {
         }
     }
     for ((name, _), samples) in ways.iter().zip(samples) {
-        println!("  {name:34}{:8.3} us", median(samples));
+        println!("  {name:36}{:8.3} us", median(samples));
     }
     Ok(())
 }

@@ -93,6 +93,30 @@ fn a_call_whose_guards_have_been_seen_allocates_nothing() {
 }
 
 #[test]
+fn a_remembered_call_launches_as_a_fresh_one_does() {
+    let (shapes, mut rng) = (shapes(3), SmallRng::seed_from_u64(1));
+    let (device, ops) = (Device::cpu(), ["triu(x, k)", "sum(tril(x, k))"]);
+    // Addresses near and far, of several alignments, so that tensors coincide, overlap and lie apart.
+    let addresses = [0, 1 << 40, (1 << 40) + 8, (1 << 40) + 64, 1 << 50, (1 << 50) + 8, u64::MAX - 31];
+    let mut draw = || [2, 3, 2, addresses.len(), addresses.len(), 3].map(|count| rng.random_range(0..count));
+    let calls: Vec<_> = (0..6000).map(|_| draw()).collect();
+    let launch = |functions: &[Function], &[op, shape, k, input, output, workspace]: &[usize; 6]| {
+        let workspace = [1 << 60, 1 << 61, 1 << 50][workspace];
+        let pointers = Pointers::new(addresses[input], addresses[output]).workspace(workspace, usize::MAX);
+        format!("{:?}", functions[op].on(&shapes[shape]).arguments(&[k as i64]).prepare(pointers))
+    };
+    // The second round's functions may lie where the first's did.
+    for dtype in [DType::Float32, DType::Float16] {
+        let functions = ops.map(|op| function(&device, op, dtype));
+        let remembered: Vec<_> = calls.iter().map(|call| launch(&functions, call)).collect();
+        for (call, remembered) in calls.iter().zip(remembered).step_by(3) {
+            let fresh = std::thread::scope(|scope| scope.spawn(|| launch(&functions, call)).join().unwrap());
+            assert_eq!(remembered, fresh, "{call:?}");
+        }
+    }
+}
+
+#[test]
 fn one_function_serves_many_layouts_rightly_under_any_variant_limit() {
     let (mut general, mut deep) = (0, 0);
     for seed in 0..120 {

@@ -64,7 +64,8 @@ impl<'a> Explanation<'a> {
 
     fn write_facts_to_add(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let mut gains: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-        for suggestion in self.variants().flat_map(|(_, variant)| &variant.report.suggestions) {
+        let all = || self.variants().flat_map(|(_, variant)| &variant.report.suggestions);
+        for suggestion in all().filter(|suggestion| !all().any(|other| suggestion.is_implied_by(other))) {
             let listed = gains.entry(&suggestion.fact).or_default();
             listed.extend(Some(suggestion.gain.as_str()).filter(|gain| !listed.contains(gain)));
         }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use miette::Diagnostic;
-use symshape::{Layout, ShapeEnv, SymBool, SymInt, Symbol};
+use symshape::{Layout, ProgramBuilder, ShapeEnv, SymBool, SymInt, Symbol};
 
 use super::{Declaration, Domain};
 use crate::{DType, Error, Op};
@@ -139,6 +139,18 @@ impl<'a> Model<'a> {
             output_dtype,
             output_sizes,
         })
+    }
+}
+
+impl Model<'_> {
+    /// Checks that a host can compute the operation's `k`, which the planner would find out with no place to blame.
+    pub fn check_diagonal(&self) -> Result<(), Problem> {
+        let k = self.op.offset(&self.sizes, &self.op_arguments).ok();
+        if k.is_some_and(|k| ProgramBuilder::new(&self.symbols).value(&k).is_ok()) {
+            return Ok(());
+        }
+        let help = "every call computes it, in 64-bit integers: use `+ - * // %`, `min`, `max` and constant powers";
+        Err(Problem::new(Place::Field("expr"), format!("the diagonal of `{}` cannot be computed", self.op), help))
     }
 }
 

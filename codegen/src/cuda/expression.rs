@@ -127,6 +127,7 @@ fn binary(op: Binary, ty: Type, a: Code, b: Code) -> Code {
         Binary::Max => return Code::call(if ty.is_float() { "max_or_nan" } else { "max" }, [a, b]),
         Binary::Pow => return Code::call(&math("pow", ty), [a, b]),
         Binary::RoughPow => return Code::call("__powf", [a, b]),
+        Binary::QuickPow => return Code::call("quick_pow", [a, b]),
         Binary::Hypot => return Code::call(&math("hypot", ty), [a, b]),
         Binary::Add => "+",
         Binary::Sub => "-",

@@ -106,6 +106,20 @@ __device__ inline float max_or_nan(float a, float b) { asm("max.NaN.f32 %0, %0, 
 __device__ inline int wrapping_abs(int a) { return a < 0 ? 0u - a : a; }
 __device__ inline i64 wrapping_abs(i64 a) { return a < 0 ? 0ull - a : a; }
 
+// quick_pow
+// x^p for x >= 0 and a moderate p. The exponent's share is exact, so the hardware approximates only the mantissa's.
+__device__ inline float quick_pow(float x, float p) {
+  const float ROUNDER = 12582912.0f;
+  const u32 bits = __float_as_uint(x);
+  const float exponent = __uint_as_float(bits >> 23 | 0x4b000000) - (8388608.0f + 127.0f);
+  if (fabsf(exponent) >= fminf(127.0f, 100.0f / fabsf(p))) return __powf(x, p);
+  const float whole = fmaf(p, exponent, ROUNDER);
+  float y;
+  asm("lg2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(__uint_as_float(bits & 0x7fffff | 0x3f800000)));
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(fmaf(p, y, fmaf(p, exponent, ROUNDER - whole))));
+  return __uint_as_float(__float_as_uint(y) + (__float_as_uint(whole) << 23));
+}
+
 // read_vector
 // Reads the input, which no thread writes. Written in PTX so that the compiler keeps it one access.
 __device__ inline u128 read_vector(const void *from) {

@@ -60,7 +60,7 @@ pub(super) fn binary(op: Binary, ty: Type, a: u128, b: u128) -> Option<u128> {
             Binary::Min | Binary::Max if a.is_nan() || b.is_nan() => f64::NAN,
             Binary::Min => a.min(b),
             Binary::Max => a.max(b),
-            Binary::Pow | Binary::RoughPow => a.powf(b),
+            Binary::Pow | Binary::RoughPow | Binary::QuickPow => a.powf(b),
             Binary::Hypot => a.hypot(b),
             Binary::Less => return Some((a < b).into()),
             Binary::Equal => return Some((a == b).into()),
@@ -84,7 +84,7 @@ pub(super) fn binary(op: Binary, ty: Type, a: u128, b: u128) -> Option<u128> {
         Binary::Less => (a < b).into(),
         Binary::Equal => (a == b).into(),
         Binary::NotEqual => (a != b).into(),
-        Binary::Div | Binary::Pow | Binary::RoughPow | Binary::Hypot => return None,
+        Binary::Div | Binary::Pow | Binary::RoughPow | Binary::QuickPow | Binary::Hypot => return None,
     };
     Some(wrap(ty, value))
 }

@@ -87,6 +87,8 @@ pub(crate) enum Binary {
     Pow,
     /// The power of an `F32` that is not negative, to about 16 bits.
     RoughPow,
+    /// As `RoughPow`, but within a few units in the last place at any magnitude short of the extremes.
+    QuickPow,
     Hypot,
     And,
     Or,

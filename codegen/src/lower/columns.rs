@@ -5,7 +5,7 @@
 
 use symshape::SymInt;
 
-use super::fold::{Accumulators, Folder, Totals};
+use super::fold::{Accumulators, Folder, Grid, Totals};
 use super::{Inputs, aligned_to, dot, input_view, mask, output_view, require_extents, require_multiples, with};
 use crate::Error;
 use crate::dimension::{self, Dimension};
@@ -15,6 +15,7 @@ use crate::plan::Columns;
 /// About how many loads of partial results a thread of the last block keeps in flight.
 const PARTIAL_LOADS: u32 = 32;
 
+#[derive(Clone)]
 struct Kernel<'a> {
     shape: Columns,
     folder: &'a Folder<'a>,
@@ -24,13 +25,16 @@ struct Kernel<'a> {
     slot_sizes: Vec<SymInt>,
     total: SymInt,
     lanes: SymInt,
+    teams: SymInt,
+    team: SymInt,
+    k: SymInt,
     /// The thread's first slot.
     first: SymInt,
     totals: Accumulators,
 }
 
 pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Columns, folder: &Folder) -> Result<(), Error> {
-    let Columns { vector, unroll, slots, store } = shape;
+    let Columns { vector, slots, store, join, .. } = shape;
     let (kept, reduced) = (inputs.dimensions(b, "kept"), inputs.dimensions(b, "reduced"));
     let (inner, outer) = kept.split_last().ok_or_else(|| Error::Internal("columns have no kept axis".into()))?;
     let (threads, dimensions) = (b.threads(), [&reduced[..], &kept].concat());
@@ -45,7 +49,8 @@ pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Columns, folder: &F
     let x = input_view(b, folder.types.input, &dimensions, aligned_to(vector));
     let out = output_view(b, folder.types.output, &kept, aligned_to(store));
     let (count, alone) = (slots * vector, lanes.as_i64() == Some(threads));
-    let shared = (!alone).then(|| folder.shared(b, "exchange", [count.into(), threads]));
+    let shared =
+        (!alone || join.is_some()).then(|| folder.shared(b, "exchange", [join.unwrap_or(count).into(), threads]));
 
     let per_tile = &lanes * i64::from(slots);
     let grid = folder.grid(b, inputs, (&total, per_tile.clone()), [i64::from(count).into(), lanes.clone()])?;
@@ -53,18 +58,26 @@ pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Columns, folder: &F
     let (team, lane) = if alone { (0.into(), thread) } else { b.split(["team", "lane"], &thread, &lanes) };
     let first = b.bind_below("first", &grid.tile * per_tile + &lane, b.limit() + threads);
     let (slot_sizes, totals) = (with(&dimension::sizes(outer), line), folder.accumulators(b, count));
-    let kernel = Kernel { shape, folder, kept: kept.clone(), reduced, slot_sizes, total, lanes, first, totals };
+    let (kept, k) = (kept.clone(), inputs.k(b)?);
+    let kernel = Kernel {
+        shape,
+        folder,
+        kept,
+        reduced,
+        slot_sizes,
+        total,
+        lanes,
+        teams: teams.clone(),
+        team: team.clone(),
+        k,
+        first,
+        totals,
+    };
 
-    let k = inputs.k(b)?;
-    let stride = b.bind("stride", &teams * i64::from(unroll));
-    b.when(team.lt(&teams), |b| {
-        b.range("top", [&(&grid.split * &stride + &team), &rows, &(&grid.splits * &stride)], 1, |b, top| {
-            kernel.add_rows(b, x, &k, |b, u, body| {
-                let row = b.bind("row", &top + u * &teams);
-                b.when(row.lt(&rows), |b| body(b, &row));
-            });
-        });
-    });
+    match join.zip(shared) {
+        Some((vector, shared)) => kernel.add_joined(b, x, &grid, (vector, shared), (&rows, &lane)),
+        None => kernel.add_rows(b, x, &grid, [&0.into(), &rows]),
+    }
     kernel.combine_teams(b, shared);
     if let Some(partials) = grid.partials {
         b.when(grid.splits.gt(1), |b| {
@@ -99,12 +112,74 @@ impl Kernel<'_> {
         with(&at, last * i64::from(self.shape.vector))
     }
 
-    /// Adds a batch of rows. `row(b, u, body)` runs `body` on row `u` of the batch, if there is one.
-    fn add_rows(
+    /// Adds the thread's share of the rows from `start` up to `end`.
+    fn add_rows(&self, b: &mut Builder, x: ViewHandle, grid: &Grid, [start, end]: [&SymInt; 2]) {
+        let stride = b.bind("stride", &self.teams * i64::from(self.shape.unroll));
+        b.when(self.team.lt(&self.teams), |b| {
+            b.range(
+                "top",
+                [&(start + &grid.split * &stride + &self.team), end, &(&grid.splits * &stride)],
+                1,
+                |b, top| {
+                    self.add_batch(b, x, |b, u, body| {
+                        let row = b.bind("row", &top + u * &self.teams);
+                        b.when(row.lt(end), |b| body(b, &row));
+                    });
+                },
+            );
+        });
+    }
+
+    /// Adds dense rows `vector` at a time, as if they were one row of whole vectors. A tile is a whole row wide.
+    fn add_joined(
         &self,
         b: &mut Builder,
         x: ViewHandle,
-        k: &SymInt,
+        grid: &Grid,
+        (vector, shared): (u32, Totals),
+        (rows, lane): (&SymInt, &SymInt),
+    ) {
+        let (last, count) = (self.kept.len() - 1, i64::from(vector));
+        b.require(self.lanes.sym_eq(&self.slot_sizes[last]));
+        b.require((&self.lanes * &self.teams).le(b.threads()));
+        b.require(rows.ge(count));
+        require_multiples(b, vector, self.kept[..last].iter().map(|dimension| &dimension.input));
+        let (groups, width) = (rows.floor_div(count), &self.lanes * count);
+        let mut joined = Kernel { shape: Columns { vector, ..self.shape }, ..self.clone() };
+        joined.kept[last].size = width.clone();
+        joined.reduced = vec![Dimension { size: groups.clone(), input: width, ..Dimension::unit() }];
+        joined.totals = self.folder.accumulators(b, vector);
+        let whole =
+            input_view(b, self.folder.types.input, &[&joined.reduced[..], &joined.kept].concat(), aligned_to(vector));
+        b.comment("Several rows at a time make whole vectors.");
+        joined.add_rows(b, whole, grid, [&0.into(), &groups]);
+
+        b.comment("Each thread gathers its own column from its team's vectors.");
+        b.unrolled("j", vector, |b, j| shared.store(b, &[j.clone(), b.thread.clone()], &joined.totals.get(b, j)));
+        b.barrier();
+        b.when(self.team.lt(&self.teams), |b| {
+            b.lemma((&self.team * &self.lanes + &self.lanes).le(b.threads()));
+            b.unrolled("j", vector, |b, j| {
+                let place = b.bind_below("place", j * &self.lanes + lane, &self.lanes * count);
+                let at = [&place % count, &self.team * &self.lanes + place.floor_div(count)];
+                self.folder.combine(b, (self.totals, &0.into()), shared.load(b, &at));
+            });
+        });
+        b.barrier();
+        b.comment("The rows that are left over.");
+        Kernel { shape: Columns { unroll: 1, ..self.shape }, ..self.clone() }.add_rows(
+            b,
+            x,
+            grid,
+            [&(groups * count), rows],
+        );
+    }
+
+    /// Adds a batch of rows. `row(b, u, body)` runs `body` on row `u` of the batch, if there is one.
+    fn add_batch(
+        &self,
+        b: &mut Builder,
+        x: ViewHandle,
         row: impl Fn(&mut Builder, &SymInt, &dyn Fn(&mut Builder, &SymInt)),
     ) {
         let Columns { vector, unroll, slots, .. } = self.shape;
@@ -125,7 +200,7 @@ impl Kernel<'_> {
                     let (at, index) = ([down.clone(), self.locate(b, &slot)].concat(), &u * i64::from(slots) + s);
                     let load = |b: &mut Builder| b.set(data, &index, b.load(x, &at, vector));
                     let Some(kept) = kept else { return load(b) };
-                    let need = k - dot(&at, &dimensions, |dimension| &dimension.slope);
+                    let need = &self.k - dot(&at, &dimensions, |dimension| &dimension.slope);
                     let bits = mask::kept_bits(b, need, &dimensions[dimensions.len() - 1].slope, vector);
                     b.set(kept, &index, bits);
                     b.when_value(mask::any_kept(&b.get(kept, &index)), load);

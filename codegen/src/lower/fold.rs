@@ -135,8 +135,13 @@ impl<'a> Folder<'a> {
 
     fn compute(&self, b: &mut Builder, formula: &Formula, operands: &[Number]) -> Number {
         let dtype = self.types.accumulator;
-        let rough = matches!(self.types.output, DType::Float16 | DType::BFloat16);
-        let number = Scope { dtype, operands, count: &b.number(&self.count), rough }.compute(b, formula);
+        let tame_power = match self.types.output {
+            // Rounding to 16 bits hides the error of the hardware's own powers.
+            DType::Float16 | DType::BFloat16 => Binary::RoughPow,
+            _ if *formula == self.reduction.map => Binary::QuickPow,
+            _ => Binary::Pow,
+        };
+        let number = Scope { dtype, operands, count: &b.number(&self.count), tame_power }.compute(b, formula);
         // Selecting one of the operands cannot leave the type.
         let selects =
             *formula == Formula::operand(0) || matches!(formula.as_operator(), Some(Operator::Min | Operator::Max));

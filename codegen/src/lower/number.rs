@@ -131,8 +131,8 @@ pub(super) struct Scope<'a> {
     pub dtype: DType,
     pub operands: &'a [Number],
     pub count: &'a Value,
-    /// Whether the result is rounded to 16 bits, which hides the error of the hardware's own powers.
-    pub rough: bool,
+    /// How to raise a single-precision magnitude to a moderate constant power.
+    pub tame_power: Binary,
 }
 
 impl Scope<'_> {
@@ -148,10 +148,8 @@ impl Scope<'_> {
             Node::Parameter => Number::real(Value::new(Type::F64, Kind::Parameter).convert(ty)),
             Node::Count => Number::real(self.count.convert(ty)),
             Node::Unary(function, a) => Number::real(self.function(b, *function, a)),
-            Node::Binary(Operator::Pow, base, exponent)
-                if self.rough && ty == Type::F32 && is_tame_power(base, exponent) =>
-            {
-                Number::real(self.compute(b, base).re.binary(Binary::RoughPow, &self.compute(b, exponent).re))
+            Node::Binary(Operator::Pow, base, exponent) if ty == Type::F32 && is_tame_power(base, exponent) => {
+                Number::real(self.compute(b, base).re.binary(self.tame_power, &self.compute(b, exponent).re))
             }
             Node::Binary(operator, left, right) => {
                 let (left, right) = (self.compute(b, left), self.compute(b, right));

@@ -15,7 +15,7 @@ use symshape::{Layout, SymInt};
 
 use self::formula::Node;
 use self::reduction::{NamedTypes, Reduction};
-use crate::{DType, Element, Error, MAX_RANK};
+use crate::{DType, Element, Error, MAX_RANK, TypeError};
 
 /// An operation on the tensor `x`, written as a Python call: `tril_(x, kv - q, fill=-inf)`, `sum(triu(x), dim=-1)`.
 ///
@@ -135,7 +135,10 @@ impl Op {
     /// If the operation does not take `input` elements, or they cannot hold its fill.
     pub fn output_dtype(&self, input: DType) -> Result<DType, Error> {
         if let View::Triangle { fill, .. } = self.view() {
-            input.encode(fill.0)?;
+            let is_finite = |element: Element| <[f64; 2]>::from(element.parts()).iter().all(|part| part.is_finite());
+            if is_finite(fill.0) != is_finite(input.decode(input.encode(fill.0)?)) {
+                return Err(TypeError::DoesNotFit(fill.0, input).into());
+            }
         }
         self.reduce().map_or(Ok(input), |reduce| Ok(reduce.reduction.types(input, reduce.types)?.output))
     }

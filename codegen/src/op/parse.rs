@@ -134,7 +134,7 @@ fn dtype(text: Text) -> Result<DType, Error> {
 }
 
 fn setting(text: Text) -> Result<Setting, Error> {
-    match (text.as_str(), real(text.as_str())) {
+    match (text.as_str(), real(text.as_str()).or_else(|| computed(text.as_str()).map(|value| value.parts().0))) {
         ("parameter", _) => Ok(Setting::Parameter),
         (_, Some(value)) if !value.is_nan() => Ok(Setting::Constant(value)),
         (other, _) => {
@@ -168,15 +168,23 @@ fn complex(text: &str) -> Option<Element> {
     Some(Element::Complex(real(re)?, real(im)?))
 }
 
+/// The value of arithmetic on numbers, such as `-2**31` or `1/3`.
+fn computed(source: &str) -> Option<Element> {
+    match symshape::Point::default().evaluate(&symshape::ShapeEnv::new().parse(source).ok()?).ok()? {
+        symshape::Scalar::Float(value) => Some(Element::Float(value)),
+        other => other.as_int()?.to_i64().map(Element::Int),
+    }
+}
+
 fn constant(text: Text) -> Result<Element, Error> {
     let source = text.as_str();
     let integer = || source.replace(['_', ' '], "").parse().ok().map(Element::Int);
-    let computed = || symshape::ShapeEnv::new().parse_int(source).ok()?.as_i64().map(Element::Int);
+
     integer()
         .or_else(|| truth(text).ok().map(Element::Bool))
         .or_else(|| real(source).map(Element::Float))
         .or_else(|| complex(source))
-        .or_else(computed)
+        .or_else(|| computed(source))
         .ok_or_else(|| {
             text.error(format!("`{source}` is not a constant"), "give one such as `0`, `-inf`, `True` or `1+2j`")
         })

@@ -9,7 +9,7 @@ use super::triangle::Triangle;
 use super::variant::{Trace, Variant};
 use super::{Fold, Policy};
 use crate::dimension::Dimension;
-use crate::host::{PHASE_BYTES, phase};
+use crate::host::{HostProgram, phase};
 use crate::op::View;
 use crate::{Addresses, DType, Error, Op, Otherwise};
 
@@ -76,12 +76,12 @@ impl Call {
         dtype: DType,
         address: Option<u64>,
     ) -> Result<Pointer, Error> {
-        let range = 0..(PHASE_BYTES / dtype.size()) as i64;
+        let range = 0..(HostProgram::PHASE_BYTES / dtype.size()) as i64;
         let phase = match address {
             Some(address) => env.backed(name, range, phase(address, dtype.size()))?,
             None => env.unbacked(name, range)?,
         };
-        let promised = (self.alignment.min(PHASE_BYTES) / dtype.size()).max(1) as i64;
+        let promised = (self.alignment.min(HostProgram::PHASE_BYTES) / dtype.size()).max(1) as i64;
         env.assume(&(&phase % promised).sym_eq(0))?;
         Ok(Pointer { phase, offset: layout.offset().clone(), dtype })
     }

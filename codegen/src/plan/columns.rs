@@ -5,14 +5,16 @@
 use symshape::SymInt;
 
 use super::planner::{Benefit, Decision, Inputs, Planner};
+use super::policy::ColumnPolicy;
 use super::reduce::{Reduce, at_least_one};
 use super::{Columns, ReduceStrategy};
 use crate::Error;
-use crate::dimension;
+use crate::dimension::{self, Dimension};
 use crate::ir::WARP;
 
 /// The results that a thread owns when it reads single elements of wide rows.
 const SCALAR_SLOTS: u32 = 4;
+const WORD_BYTES: i64 = 4;
 
 pub(super) fn decide(reduce: &Reduce, planner: &mut Planner) -> Result<Decision, Error> {
     let (policy, input, output) = (&planner.policy.columns, &reduce.origin.input, &reduce.origin.output);
@@ -23,16 +25,28 @@ pub(super) fn decide(reduce: &Reduce, planner: &mut Planner) -> Result<Decision,
     let accumulators = (policy.registers * 4 / reduce.accumulator_bytes()).max(1);
     let wide = input.vector().min(accumulators);
     let wide_store = output.vector().min(wide);
-    let steps = kept[..last].iter().chain(&reduced).map(|dimension| &dimension.input).chain([&inner.size]);
-    let loads = [vec![inner.input.sym_eq(1)], input.aligned(wide, steps)].concat();
+    let loads = |vector: u32| {
+        let steps = kept[..last].iter().chain(&reduced).map(|dimension| &dimension.input).chain([&inner.size]);
+        [vec![inner.input.sym_eq(1)], input.aligned(vector, steps)].concat()
+    };
     let stores =
         [vec![inner.output.sym_eq(1)], output.aligned(wide_store, kept[..last].iter().map(|d| &d.output))].concat();
     let (vector, store) = if wide == 1 {
         (1, 1)
-    } else if planner.choose("vector loads and stores", Benefit::Large, [&loads[..], &stores].concat()) {
+    } else if planner.choose("vector loads and stores", Benefit::Large, [loads(wide), stores].concat()) {
         (wide, wide_store)
+    } else if planner.choose("vector loads", Benefit::Slight, loads(wide)) {
+        (wide, 1)
+    } else if let Some(decision) = joined(reduce, planner, wide)? {
+        return Ok(decision);
     } else {
-        (if planner.choose("vector loads", Benefit::Slight, loads) { wide } else { 1 }, 1)
+        // An element of a word or more is access enough.
+        let mut narrower =
+            [2, 4].map(|part| wide / part).into_iter().filter(|vector| i64::from(*vector) * input.size() >= WORD_BYTES);
+        let fits = |vector: &u32| {
+            input.size() < WORD_BYTES && planner.choose("shorter vector loads", Benefit::Slight, loads(*vector))
+        };
+        (narrower.find(fits).unwrap_or(1), 1)
     };
     if vector > 1 {
         kept[last].input = 1.into();
@@ -45,12 +59,7 @@ pub(super) fn decide(reduce: &Reduce, planner: &mut Planner) -> Result<Decision,
     let line = inner.size.floor_div(i64::from(vector));
     let total = dimension::numel(&kept[..last]) * &line;
     let access = i64::from(vector) * input.size();
-    let in_flight = match access {
-        ..=4 => policy.scalar_loads,
-        // Such a vector's accumulators leave registers for half the loads.
-        _ if vector == policy.registers => (policy.vector_loads / 2).max(2),
-        _ => policy.vector_loads,
-    };
+    let in_flight = in_flight(policy, vector, input.size());
     let few = planner.choose("a thread for each result", Benefit::Large, [rows.le(policy.few_rows)]);
     let slots = if few {
         (accumulators / vector).clamp(1, in_flight / 2)
@@ -80,16 +89,83 @@ pub(super) fn decide(reduce: &Reduce, planner: &mut Planner) -> Result<Decision,
         let wanted = sharers.ceil_div(&teams);
         (lanes, teams, wanted)
     };
-    let tiles = planner.define("tiles", total.ceil_div(&lanes * i64::from(slots)))?;
-    let bytes = &lanes * i64::from(slots * vector * reduce.accumulator_bytes());
-    let wave = planner.policy.multiprocessors * policy.blocks_per_multiprocessor;
-    let blocks = (tiles.gt(wave / 2) & tiles.le(wave * 2)).select(wave * policy.waves, wave);
-    let (splits, workspace) = planner.splits(wanted, (&tiles, &bytes), blocks)?;
+    let grid = Grid { line, lanes, teams, wanted };
+    grid.decision(reduce, planner, &kept, Columns { vector, unroll, slots, store, join: None })
+}
 
-    let mut inputs = Inputs::default().dimensions("kept", &kept, last).dimensions("reduced", &reduced, reduced.len());
-    inputs = if last > 0 { inputs.divisor("line", &line) } else { inputs.index("line", &line) };
-    inputs = inputs.index("total", &total).index("rows", &rows).divisor("lanes", &lanes).index("teams", &teams);
-    inputs = inputs.index("tiles", &tiles).divisor("splits", &splits);
-    let strategy = ReduceStrategy::Columns(Columns { vector, unroll, slots, store });
-    Ok(reduce.decision(strategy, tiles * splits, workspace, inputs))
+/// The loads that a thread has in flight, each of `vector` elements of `size` bytes.
+fn in_flight(policy: &ColumnPolicy, vector: u32, size: i64) -> u32 {
+    match i64::from(vector) * size {
+        ..=WORD_BYTES => policy.scalar_loads,
+        // Such a vector's accumulators leave registers for half the loads.
+        _ if vector == policy.registers => (policy.vector_loads / 2).max(2),
+        _ => policy.vector_loads,
+    }
+}
+
+/// Takes dense rows that are narrower than a block `vector` at a time, which makes them whole vectors.
+fn joined(reduce: &Reduce, planner: &mut Planner, vector: u32) -> Result<Option<Decision>, Error> {
+    let ([outer @ .., inner], [down], None) = (&reduce.kept[..], &reduce.reduced[..], reduce.fold.fill) else {
+        return Ok(None);
+    };
+    let (policy, input, threads) = (&planner.policy.columns, &reduce.origin.input, planner.threads());
+    let unroll = in_flight(policy, vector, input.size());
+    let (line, groups) = (inner.size.clone(), down.size.floor_div(i64::from(vector)));
+    let dense = [inner.input.sym_eq(1), down.input.sym_eq(&line), line.le(threads)];
+    let large = [groups.ge(1), (&groups * &line).ge(threads * i64::from(unroll))];
+    let aligned = input.aligned(vector, outer.iter().map(|dimension| &dimension.input));
+    if !planner.choose(
+        "narrow rows joined into vectors",
+        Benefit::Slight,
+        dense.into_iter().chain(large).chain(aligned),
+    ) {
+        return Ok(None);
+    }
+    let teams = planner.define("teams", SymInt::from(threads).floor_div(&line))?;
+    let loads = planner.loads(&(dimension::numel(&reduce.kept) * &groups), unroll, policy.loads)?;
+    let wanted = planner.define("sharers", groups.ceil_div(&loads))?.ceil_div(&teams);
+    let kept = [outer, &[Dimension { input: 1.into(), ..inner.clone() }]].concat();
+    let shape = Columns { vector: 1, unroll, slots: 1, store: 1, join: Some(vector) };
+    Grid { lanes: line.clone(), line, teams, wanted }.decision(reduce, planner, &kept, shape).map(Some)
+}
+
+/// How a block's threads are arranged.
+struct Grid {
+    /// The slots along the innermost kept dimension.
+    line: SymInt,
+    lanes: SymInt,
+    teams: SymInt,
+    /// The blocks that a tile has work for.
+    wanted: SymInt,
+}
+
+impl Grid {
+    fn decision(
+        self,
+        reduce: &Reduce,
+        planner: &mut Planner,
+        kept: &[Dimension],
+        shape: Columns,
+    ) -> Result<Decision, Error> {
+        let (Self { line, lanes, teams, wanted }, policy) = (self, &planner.policy.columns);
+        let (reduced, last) = (at_least_one(&reduce.reduced), kept.len() - 1);
+        let (rows, lines) = (dimension::numel(&reduced), dimension::numel(&kept[..last]));
+        let total = &lines * &line;
+        let tiles = if shape.join.is_some() { lines } else { total.ceil_div(&lanes * i64::from(shape.slots)) };
+        let tiles = planner.define("tiles", tiles)?;
+        let bytes = &lanes * i64::from(shape.slots * shape.vector * reduce.accumulator_bytes());
+        let wave = planner.policy.multiprocessors * policy.blocks_per_multiprocessor;
+        let many = match shape.join {
+            Some(_) => (&tiles * &teams * policy.partials).ge(wave * policy.waves),
+            None => tiles.gt(wave / 2) & tiles.le(wave * 2),
+        };
+        let (splits, workspace) = planner.splits(wanted, (&tiles, &bytes), many.select(wave * policy.waves, wave))?;
+
+        let mut inputs =
+            Inputs::default().dimensions("kept", kept, last).dimensions("reduced", &reduced, reduced.len());
+        inputs = if last > 0 { inputs.divisor("line", &line) } else { inputs.index("line", &line) };
+        inputs = inputs.index("total", &total).index("rows", &rows).divisor("lanes", &lanes).index("teams", &teams);
+        inputs = inputs.index("tiles", &tiles).divisor("splits", &splits);
+        Ok(reduce.decision(ReduceStrategy::Columns(shape), tiles * splits, workspace, inputs))
+    }
 }

@@ -17,6 +17,7 @@ mod triangle;
 mod variant;
 
 pub use self::call::{Call, cover};
+pub(crate) use self::order::Rearrangement;
 pub use self::policy::Policy;
 pub use self::report::{Choice, Report, Suggestion};
 pub use self::signature::Signature;
@@ -111,6 +112,9 @@ pub(crate) struct Strided {
 pub(crate) struct Tiled {
     pub vector: u32,
     pub edge: u32,
+    /// For lines that start anywhere: the input is read an element at a time, and each line's part of a tile is moved
+    /// back to a multiple of this many elements of the output.
+    pub skew: Option<u32>,
 }
 
 /// The innermost dimension is reduced: neighbouring threads share a result.
@@ -131,6 +135,8 @@ pub(crate) struct Columns {
     pub slots: u32,
     /// The results in one store.
     pub store: u32,
+    /// For narrow dense rows that are not whole vectors: this many are read as one row that is. `vector` is then 1.
+    pub join: Option<u32>,
 }
 
 /// Many small dense reductions: a block copies a stretch of them to shared memory, then a thread takes each.
@@ -174,13 +180,15 @@ impl Plan {
             Work::Triangle { strategy, .. } => match strategy {
                 TriangleStrategy::Flat(flat) => ("flat", flat.vector, flat.unroll),
                 TriangleStrategy::Strided(strided) => ("strided", strided.vector, strided.unroll),
-                TriangleStrategy::Tiled(Tiled { vector, edge }) => {
+                TriangleStrategy::Tiled(Tiled { vector, edge, .. }) => {
                     ("tiled", vector, edge * edge / vector / self.threads)
                 }
             },
             Work::Reduce { strategy, .. } => match strategy {
                 ReduceStrategy::Rows(rows) => ("rows", rows.vector, rows.unroll),
-                ReduceStrategy::Columns(columns) => ("columns", columns.vector, columns.unroll * columns.slots),
+                ReduceStrategy::Columns(Columns { vector, unroll, slots, join, .. }) => {
+                    ("columns", join.unwrap_or(vector), unroll * slots)
+                }
                 ReduceStrategy::Staged(staged) => ("staged", staged.vector, staged.unroll),
                 ReduceStrategy::Empty => ("empty", 1, 1),
             },

@@ -1,6 +1,8 @@
 //! Puts dimensions in memory order: strides made positive, sorted, and merged where they can be.
 
-use symshape::{Axis, SymBool, SymInt, merge_axes, sort_axes};
+use std::ops::Range;
+
+use symshape::{Axis, Layout, SymBool, SymInt, merge_axes, sort_axes};
 
 use super::planner::{Planner, Pointer};
 use crate::Error;
@@ -12,6 +14,17 @@ pub(super) struct Origin {
     pub input: Pointer,
     pub output: Pointer,
     pub k: SymInt,
+}
+
+/// One step of the host's ordering, which claims to leave the ends of both tensors' walks where they were.
+#[derive(Clone, Debug)]
+pub(crate) struct Rearrangement {
+    /// What the step branches on.
+    pub tests: Vec<SymBool>,
+    /// Its own among the planner's definitions.
+    pub definitions: Range<usize>,
+    /// The input's and the output's part that it works on, before it and after it.
+    pub parts: [[Layout; 2]; 2],
 }
 
 /// Whose strides give the order.
@@ -37,6 +50,15 @@ impl Origin {
         for stride in [&mut dimension.input, &mut dimension.output, &mut dimension.slope] {
             *stride = flip.select(-&*stride, &*stride);
         }
+    }
+
+    /// The parts of the input and of the output that `dimensions` walk from here.
+    fn parts(&self, dimensions: &[Dimension]) -> Result<[Layout; 2], Error> {
+        let part = |field: usize, pointer: &Pointer| {
+            let strides = dimensions.iter().map(|dimension| dimension.fields()[field]);
+            Layout::new(dimension::sizes(dimensions), strides).map(|layout| layout.with_offset(&pointer.offset))
+        };
+        Ok([part(1, &self.input)?, part(2, &self.output)?])
     }
 
     /// `k`, limited to the diagonals that `dimensions` have.
@@ -104,29 +126,60 @@ fn on_host(
         }
         Ok::<_, Error>(Dimension::from_fields(fields))
     };
-    for dimension in &mut dimensions {
-        let stride = key.of(dimension).clone();
-        origin.flip(dimension, &stride.lt(0));
-        *if let Key::Input = key { &mut dimension.input } else { &mut dimension.output } = stride.abs();
-        *dimension = pick(planner, &dimension.size.sym_eq(1), &Dimension::unit(), dimension)?;
+    for axis in 0..dimensions.len() {
+        let (stride, unit) = (key.of(&dimensions[axis]).clone(), dimensions[axis].size.sym_eq(1));
+        rearrange(
+            planner,
+            origin,
+            &mut dimensions[axis..=axis],
+            &[stride.lt(0), unit.clone()],
+            |planner, origin, part| {
+                let dimension = &mut part[0];
+                origin.flip(dimension, &stride.lt(0));
+                *if let Key::Input = key { &mut dimension.input } else { &mut dimension.output } = stride.abs();
+                *dimension = pick(planner, &unit, &Dimension::unit(), dimension)?;
+                origin.input.offset = planner.define(&format!("{name}_x_offset{axis}"), origin.input.offset.clone())?;
+                origin.output.offset =
+                    planner.define(&format!("{name}_out_offset{axis}"), origin.output.offset.clone())?;
+                Ok(())
+            },
+        )?;
     }
     for sorted in 1..dimensions.len() {
         for inner in (1..=sorted).rev() {
             let (a, b) = (dimensions[inner - 1].clone(), dimensions[inner].clone());
-            let swap = key.of(&a).sym_ne(0) & (key.of(&b).sym_eq(0) | key.of(&a).lt(key.of(&b)));
-            dimensions[inner - 1] = pick(planner, &swap, &b, &a)?;
-            dimensions[inner] = pick(planner, &swap, &a, &b)?;
+            let swap = [key.of(&a).sym_ne(0) & (key.of(&b).sym_eq(0) | key.of(&a).lt(key.of(&b)))];
+            rearrange(planner, origin, &mut dimensions[inner - 1..=inner], &swap, |planner, _, pair| {
+                (pair[0], pair[1]) = (pick(planner, &swap[0], &b, &a)?, pick(planner, &swap[0], &a, &b)?);
+                Ok(())
+            })?;
         }
     }
     for inner in 1..dimensions.len() {
         let (a, b) = (dimensions[inner - 1].clone(), dimensions[inner].clone());
         let continues =
             a.fields().into_iter().zip(b.fields()).skip(1).map(|(outer, inner)| outer.sym_eq(&b.size * inner));
-        let merge = SymBool::all(continues);
-        dimensions[inner - 1] = pick(planner, &merge, &Dimension::unit(), &a)?;
-        dimensions[inner] = pick(planner, &merge, &Dimension { size: &a.size * &b.size, ..b.clone() }, &b)?;
+        let merge = [SymBool::all(continues)];
+        rearrange(planner, origin, &mut dimensions[inner - 1..=inner], &merge, |planner, _, pair| {
+            pair[0] = pick(planner, &merge[0], &Dimension::unit(), &a)?;
+            pair[1] = pick(planner, &merge[0], &Dimension { size: &a.size * &b.size, ..b.clone() }, &b)?;
+            Ok(())
+        })?;
     }
-    origin.input.offset = planner.define(&format!("{name}_x_offset"), origin.input.offset.clone())?;
-    origin.output.offset = planner.define(&format!("{name}_out_offset"), origin.output.offset.clone())?;
     Ok(dimensions)
+}
+
+/// Changes `part`, and notes the step for the verifier.
+fn rearrange(
+    planner: &mut Planner,
+    origin: &mut Origin,
+    part: &mut [Dimension],
+    tests: &[SymBool],
+    change: impl FnOnce(&mut Planner, &mut Origin, &mut [Dimension]) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let (first, before) = (planner.definitions.len(), origin.parts(part)?);
+    change(planner, origin, part)?;
+    let (definitions, parts) = (first..planner.definitions.len(), [before, origin.parts(part)?]);
+    planner.rearrangements.push(Rearrangement { tests: tests.to_vec(), definitions, parts });
+    Ok(())
 }

@@ -2,6 +2,7 @@
 
 use symshape::{ShapeEnv, SymBool, SymInt};
 
+use super::order::Rearrangement;
 use super::{Input, MAX_SPLITS, PARTIAL_BYTES, Policy, Work};
 use crate::dimension::Dimension;
 use crate::{DType, Error, WORKSPACE_COUNTER_BYTES, Width};
@@ -116,11 +117,12 @@ pub(super) struct Planner<'a> {
     pub domain: Option<&'a ShapeEnv>,
     pub asked: Vec<Asked>,
     pub definitions: Vec<Definition>,
+    pub rearrangements: Vec<Rearrangement>,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(env: &'a mut ShapeEnv, policy: &'a Policy) -> Self {
-        Self { env, policy, domain: None, asked: Vec::new(), definitions: Vec::new() }
+        Self { env, policy, domain: None, asked: Vec::new(), definitions: Vec::new(), rearrangements: Vec::new() }
     }
 
     pub fn threads(&self) -> i64 {

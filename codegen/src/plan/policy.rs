@@ -35,6 +35,8 @@ pub(crate) struct TrianglePolicy {
     pub tile_edge: u32,
     /// The least sizes worth a tile: of the input's innermost dimension, and of the output's.
     pub tile_sizes: [i64; 2],
+    /// Skewing adds up to a tile to each line, so it takes lines of at least this many.
+    pub skew_tiles: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,6 +68,8 @@ pub(crate) struct ColumnPolicy {
     /// many are split into up to `waves`, so that the last wave is a small part of the whole.
     pub blocks_per_multiprocessor: i64,
     pub waves: i64,
+    /// The partial results that a thread of the last block combines at no great cost.
+    pub partials: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -104,6 +108,7 @@ impl Policy {
                 sector_pair_bytes: 128,
                 tile_edge: 64,
                 tile_sizes: [8, 32],
+                skew_tiles: 2,
             },
             rows: RowPolicy { unroll: 4, scalar_unroll: 8, loads: 32, blocks_per_multiprocessor: 62, least_lanes: 8 },
             columns: ColumnPolicy {
@@ -115,6 +120,7 @@ impl Policy {
                 loads: 32,
                 blocks_per_multiprocessor: 4,
                 waves: 8,
+                partials: 64,
             },
             staged: StagedPolicy { unroll: 4, aligned_bytes: 64, unaligned_bytes: 768 },
         }
@@ -141,6 +147,7 @@ impl Policy {
                 sector_pair_bytes: 16,
                 tile_edge: 32,
                 tile_sizes: [2, 4],
+                skew_tiles: 1,
                 ..real.triangle
             },
             rows: RowPolicy { unroll: 2, scalar_unroll: 2, loads: 4, blocks_per_multiprocessor: 4, ..real.rows },

@@ -64,7 +64,7 @@ impl Reduce {
                 let inside = |a: &SymInt, b: &SymInt| a.ge(1) & a.le(b);
                 let closer = kept.sym_ne(0) & (reduced.sym_eq(0) | kept.le(reduced));
                 !planner.knows(&inside(reduced, kept))
-                    && planner.choose("neighbouring threads take neighbouring results", Benefit::Decisive, [closer])
+                    && planner.choose("threads across the results", Benefit::Decisive, [closer])
             }
         };
         match self.staged(planner, along_kept)? {

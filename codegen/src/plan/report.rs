@@ -47,10 +47,21 @@ pub struct Choice {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Suggestion {
-    /// The assumption, or `alignment = 16`.
+    /// An assumption, `alignment = 16`, or both.
     pub fact: String,
     /// What it would bring.
     pub gain: String,
+}
+
+impl Suggestion {
+    const REMOVES: &str = "removes the variants without";
+    const GIVES: &str = "gives";
+
+    /// Whether this says only that a fact gives a choice, of which `other` says that it leaves no variant without.
+    pub(crate) fn is_implied_by(&self, other: &Self) -> bool {
+        let choice = self.gain.strip_prefix(Self::GIVES);
+        self.fact == other.fact && choice.is_some() && choice == other.gain.strip_prefix(Self::REMOVES)
+    }
 }
 
 fn joined<'a>(conditions: impl IntoIterator<Item = &'a SymBool>) -> String {
@@ -122,16 +133,18 @@ impl Report {
         }
         let all = SymBool::all(open.iter().copied().cloned());
         let forked = question.answer || variant.statically_known_true(&!&all);
-        let gain = if forked { "removes the variants without" } else { "gives" };
+        let gain = if forked { Suggestion::REMOVES } else { Suggestion::GIVES };
         // Only the declared symbols, and the pointers' alignment, can be the subject of an assumption.
-        let mut facts: Vec<String> = Vec::new();
-        for condition in open.iter().map(|condition| text(domain, condition)) {
-            let fact = if condition.contains("_phase") { "alignment = 16".into() } else { condition };
-            facts.extend((!facts.contains(&fact)).then_some(fact));
-        }
-        if facts.iter().all(|fact| !fact.contains('$')) {
-            self.suggestions
-                .push(Suggestion { fact: facts.join(" and "), gain: format!("{gain} {}", question.choice) });
+        let is_alignment =
+            |condition: &SymBool| condition.symbols().iter().any(|symbol| symbol.name().ends_with("_phase"));
+        let (aligned, others): (Vec<_>, Vec<_>) = open.into_iter().cloned().partition(is_alignment);
+        let fact = match (aligned.is_empty(), (!others.is_empty()).then(|| text(domain, &SymBool::all(others)))) {
+            (true, Some(assumption)) => assumption,
+            (false, Some(assumption)) => format!("{assumption}, with alignment = 16"),
+            (_, None) => "alignment = 16".into(),
+        };
+        if !fact.contains('$') {
+            self.suggestions.push(Suggestion { fact, gain: format!("{gain} {}", question.choice) });
         }
         let text = text(domain, &all);
         match (question.answer, forked) {

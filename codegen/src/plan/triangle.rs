@@ -168,17 +168,26 @@ impl Triangle {
         let loads = input.aligned(wide, outer.iter().chain([inner]).map(|d| &d.input).chain([&across.size]));
         let stores = output.aligned(wide, outer.iter().chain([across]).map(|d| &d.output).chain([&inner.size]));
         let conditions = [vec![across.input.sym_eq(1), inner.output.sym_eq(1)], loads, stores].concat();
-        let vector =
-            if wide > 1 && planner.choose("vectors through the tile", Benefit::Modest, conditions) { wide } else { 1 };
-        let tiles = [across, inner].map(|dimension| dimension.size.ceil_div(i64::from(edge)));
+        let whole = wide > 1 && planner.choose("vectors through the tile", Benefit::Modest, conditions);
+        let long = [inner.output.sym_eq(1), inner.size.ge(planner.policy.triangle.skew_tiles * i64::from(edge))];
+        let skewed =
+            wide > 1 && !whole && planner.choose("tiles skewed to the output's sectors", Benefit::Slight, long);
+        let skew = skewed.then(|| ((SECTOR_BYTES / output.size()) as u32).min(edge / 4));
+        let overhang = i64::from(skew.unwrap_or(1)) - 1;
+        let tiles = [&across.size, &(&inner.size + overhang)].map(|size| size.ceil_div(i64::from(edge)));
         let blocks = dimension::numel(outer) * &tiles[0] * &tiles[1];
+        if whole {
+            dimensions[last - 1].input = 1.into();
+        }
+        let vector = if whole || skewed { wide } else { 1 };
         if vector > 1 {
-            (dimensions[last - 1].input, dimensions[last].output) = (1.into(), 1.into());
+            dimensions[last].output = 1.into();
         }
         let inputs = Inputs::default().dimensions("axis", &dimensions, last - 1);
         let inputs = inputs.divisor("tiles_across", &tiles[0]).divisor("tiles_along", &tiles[1]);
+        let inputs = inputs.index("phase", &skew.map_or(0.into(), |skew| output.misalignment(skew)));
         Ok(self.decision(
-            TriangleStrategy::Tiled(Tiled { vector, edge }),
+            TriangleStrategy::Tiled(Tiled { vector: vector.min(skew.unwrap_or(vector)), edge, skew }),
             blocks,
             dimension::extents(&dimensions),
             inputs,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use symshape::{Layout, ProgramBuilder, ShapeEnv, SymBool, SymInt, Symbol};
 
-use super::order::Origin;
+use super::order::{Origin, Rearrangement};
 use super::planner::{Asked, Decision, Definition, Planner, Pointer};
 use super::{Input, Plan, Policy, Report, report};
 use crate::{Argument, Error, HostGuard, HostLaunch, HostProgram, Kernel, Otherwise, Verification, Width};
@@ -38,6 +38,8 @@ pub(crate) struct Evidence {
     /// The domain and the guards.
     pub env: ShapeEnv,
     pub definitions: Vec<Definition>,
+    /// The steps by which the host orders dimensions. Their definitions come first.
+    pub rearrangements: Arc<[Rearrangement]>,
     /// The host's value for each of the plan's inputs that is not a constant.
     pub arguments: Vec<SymInt>,
     pub blocks: SymInt,
@@ -63,6 +65,7 @@ pub(super) struct Trace {
     /// The facts before any question was asked.
     domain: ShapeEnv,
     steps: Vec<Step>,
+    rearrangements: Arc<[Rearrangement]>,
     inputs: Vec<Symbol>,
     sizes: [usize; 2],
     layouts: [Layout; 2],
@@ -79,6 +82,7 @@ impl Trace {
             domain: env.fork(),
             env,
             steps: Vec::new(),
+            rearrangements: Arc::default(),
             inputs: phases.chain(inputs.iter().cloned()).collect(),
             sizes: pointers.map(|pointer| pointer.dtype.size()),
             layouts: layouts.map(Layout::clone),
@@ -167,6 +171,7 @@ impl Trace {
         let mut planner = Planner::new(&mut env, policy);
         let prepared = run(&mut planner)?;
         let definitions = planner.definitions;
+        self.rearrangements = planner.rearrangements.into();
         *self = self.continued(env, definitions);
         self.domain = self.env.fork();
         Ok(prepared)
@@ -262,6 +267,7 @@ impl Trace {
         let evidence = Evidence {
             env: self.env.fork(),
             definitions: self.steps.iter().cloned().filter_map(defined).collect(),
+            rearrangements: self.rearrangements.clone(),
             arguments: passed.iter().map(|(.., value)| value.clone()).collect(),
             blocks,
             workspace,

@@ -4,20 +4,19 @@ use symshape::{Layout, ShapeEnv, SymBool, SymInt, Symbol, Verdict};
 
 use super::{Effort, Verification, terms};
 use crate::ir::{Function, Parameter, Space};
-use crate::plan::Evidence;
+use crate::plan::{Evidence, Rearrangement};
 use crate::{Error, WORKSPACE_COUNTER_BYTES};
 
 /// How many of the host's definitions are unfolded one at a time before the rest are.
 const SINGLE_STEPS: usize = 3;
 
-/// The most definitions that the prover can take at once. A host program that sorts dimensions has many more.
-const MAX_UNFOLDED: usize = 20;
-
 /// Proves `claim` from as few of the host's definitions as will do, the latest first: the others only distract.
 fn prove(env: &ShapeEnv, evidence: &Evidence, effort: &Effort, claim: &SymBool) -> Option<Verdict> {
     let (mut env, mut mentioned, mut steps) = (env.fork(), claim.symbols(), 0);
     let mut verdict = effort.prove(&env, claim);
-    let mut unused = evidence.definitions.iter().rev();
+    // The ordering has too many definitions to unfold, and `rearranged` has summed them up.
+    let ordering = evidence.rearrangements.last().map_or(0, |step| step.definitions.end);
+    let mut unused = evidence.definitions[ordering..].iter().rev();
     while steps < SINGLE_STEPS && !matches!(verdict, Some(Verdict::True)) {
         let is_mentioned = |symbol: &SymInt| symbol.as_symbol().is_some_and(|symbol| mentioned.contains(&symbol));
         let Some(definition) = unused.find(|definition| is_mentioned(&definition.symbol)) else { break };
@@ -28,20 +27,49 @@ fn prove(env: &ShapeEnv, evidence: &Evidence, effort: &Effort, claim: &SymBool) 
     if matches!(verdict, Some(Verdict::True)) {
         return verdict;
     }
-    if evidence.definitions.len() > MAX_UNFOLDED {
-        return None;
-    }
-    // A point refutes the claim only if it satisfies every definition.
-    for definition in &evidence.definitions {
+    for definition in &evidence.definitions[ordering..] {
         env.assume(&definition.symbol.sym_eq(&definition.value)).ok()?;
     }
-    effort.prove(&env, claim)
+    // A point refutes the claim only if it satisfies every definition.
+    effort.prove(&env, claim).filter(|verdict| ordering == 0 || *verdict == Verdict::True)
+}
+
+/// How far a step moves the first and the last offset of the input, and then of the output.
+fn drifts(Rearrangement { parts: [before, after], .. }: &Rearrangement) -> impl Iterator<Item = SymInt> {
+    before.iter().zip(after).flat_map(|(before, after)| {
+        let (before, after) = (before.span(), after.span());
+        [after.0 - before.0, after.1 - before.1]
+    })
+}
+
+/// Proves, a step and a branch at a time, that ordering the dimensions moves no end of a tensor. Gives the sum of that.
+fn rearranged(env: &ShapeEnv, evidence: &Evidence, effort: &Effort, verification: &mut Verification) -> Vec<SymBool> {
+    let mut totals = [0; 4].map(SymInt::from);
+    for step in evidence.rearrangements.iter() {
+        let still: Vec<_> = drifts(step).map(|drift| drift.sym_eq(0)).collect();
+        let holds = (0..1 << step.tests.len()).all(|branch: usize| {
+            let side = |(at, test): (usize, &SymBool)| if branch >> at & 1 == 1 { test.clone() } else { !test };
+            let definitions = evidence.definitions[step.definitions.clone()].iter();
+            let definitions = definitions.map(|definition| definition.symbol.sym_eq(&definition.value));
+            let mut env = env.fork();
+            let possible =
+                step.tests.iter().enumerate().map(side).chain(definitions).all(|fact| env.assume(&fact).is_ok());
+            !possible
+                || still.iter().all(|claim| effort.prove(&env, claim) == Some(Verdict::True) || !env.is_consistent())
+        });
+        verification.record(&SymBool::all(still), holds.then_some(Verdict::True), "ordering keeps a tensor's ends");
+        totals.iter_mut().zip(drifts(step)).for_each(|(total, drift)| *total = &*total + drift);
+    }
+    totals.iter().map(|total| total.sym_eq(0)).collect()
 }
 
 pub(super) fn verify(function: &Function, evidence: &Evidence, verification: &mut Verification) -> Result<(), Error> {
     let (env, effort) = (evidence.env.fork_without_hints(), Effort::default());
-    let mut oblige =
-        |claim: SymBool, what: &str| verification.record(&claim, prove(&env, evidence, &effort, &claim), what);
+    let mut ordered = env.fork();
+    rearranged(&env, evidence, &effort, verification).iter().try_for_each(|fact| ordered.assume(fact))?;
+    let mut oblige = |env: &ShapeEnv, claim: SymBool, what: &str| {
+        verification.record(&claim, prove(env, evidence, &effort, &claim), what);
+    };
 
     let parameters = function.parameters.iter().filter_map(|parameter| match parameter {
         Parameter::Index(symbol) | Parameter::Divisor(symbol) => Some(symbol),
@@ -54,12 +82,12 @@ pub(super) fn verify(function: &Function, evidence: &Evidence, verification: &mu
 
     let greatest = i64::MAX >> (64 - function.width.bits());
     for (_, value) in arguments.iter().filter(|_| greatest < i64::MAX) {
-        oblige(value.ge(-greatest) & value.le(greatest), "an argument fits the index width");
+        oblige(&env, value.ge(-greatest) & value.le(greatest), "an argument fits the index width");
     }
     for clause in &function.contract {
-        oblige(terms::condition(clause, &lookup)?, "the host keeps the contract");
+        oblige(&env, terms::condition(clause, &lookup)?, "the host keeps the contract");
     }
-    oblige(evidence.blocks.le(term(&function.blocks)?), "the grid is no larger than the kernel expects");
+    oblige(&env, evidence.blocks.le(term(&function.blocks)?), "the grid is no larger than the kernel expects");
 
     for view in &function.views {
         let (sizes, strides): (Vec<_>, Vec<_>) =
@@ -75,15 +103,15 @@ pub(super) fn verify(function: &Function, evidence: &Evidence, verification: &mu
                 let splits = arguments.iter().find(|(symbol, _)| crate::ir::source_name(symbol) == "splits");
                 let unused = splits.map_or(false.into(), |(_, splits)| splits.le(1));
                 let needed = (last + 1) * i64::from(view.element.bytes) + WORKSPACE_COUNTER_BYTES as i64;
-                oblige(unused | needed.le(&evidence.workspace), "the workspace holds the partial results");
+                oblige(&env, unused | needed.le(&evidence.workspace), "the workspace holds the partial results");
                 continue;
             }
         };
         let (least, greatest) = layout.span();
-        oblige((&pointer.offset + first).ge(least), &format!("{} starts inside its tensor", view.name));
-        oblige((&pointer.offset + last).le(greatest), &format!("{} ends inside its tensor", view.name));
+        oblige(&ordered, (&pointer.offset + first).ge(least), &format!("{} starts inside its tensor", view.name));
+        oblige(&ordered, (&pointer.offset + last).le(greatest), &format!("{} ends inside its tensor", view.name));
         let misalignment = (&pointer.phase + &pointer.offset - term(&view.phase)?) % i64::from(view.alignment);
-        oblige(misalignment.sym_eq(0), &format!("{} is aligned as the kernel expects", view.name));
+        oblige(&env, misalignment.sym_eq(0), &format!("{} is aligned as the kernel expects", view.name));
     }
     Ok(())
 }

@@ -87,7 +87,7 @@ fn a_bound_that_is_off_by_one_is_refuted_and_traps() {
             verification.refuted.iter().any(|line| line.contains("in bounds") && line.contains("fails at")),
             "{op}: {verification:?}"
         );
-        assert!(faulty.trap(0).unwrap().contains("out of bounds"), "{op}");
+        assert!(faulty.trap(0).is_some_and(|trap| trap.contains("out of bounds")), "{op}");
     }
 }
 

@@ -4,7 +4,7 @@ mod npy;
 mod safetensors;
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::{Cursor, Read, Seek, Write};
 use std::path::Path;
 
 use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
@@ -13,11 +13,15 @@ use symshape_runtime::HostTensor;
 /// Reads a `.npy` or `.safetensors` file, known by its content. `name` chooses among several tensors.
 pub fn read_tensor(path: &Path, name: Option<&str>) -> Result<HostTensor> {
     let read = || {
-        let bytes = fs::read(path).into_diagnostic()?;
+        let (mut file, mut bytes) = (File::open(path).into_diagnostic()?, Vec::new());
+        (&file).take(9).read_to_end(&mut bytes).into_diagnostic()?;
+        let whole = |mut start: Vec<u8>, mut file: File| file.read_to_end(&mut start).map(|_| start).into_diagnostic();
         match bytes.get(8) {
             _ if bytes.starts_with(npy::MAGIC) && name.is_some() => bail!("a .npy file has no named tensors"),
-            _ if bytes.starts_with(npy::MAGIC) => npy::read(bytes),
-            Some(b'{') => safetensors::read(&bytes, name),
+            _ if bytes.starts_with(npy::MAGIC) => npy::read(whole(bytes, file)?),
+            Some(b'{') if file.rewind().is_ok() => safetensors::read(file, name),
+            // It is a pipe.
+            Some(b'{') => safetensors::read(Cursor::new(whole(bytes, file)?), name),
             _ if bytes.starts_with(b"PK") => {
                 bail!(help = "save one array with `numpy.save`", "it is a zip archive, such as .npz or .pt")
             }
@@ -90,7 +94,8 @@ mod tests {
     fn fuzzed_tensor_files_are_refused_or_lie_inside_their_bytes() {
         let arrays = mutants(include_bytes!("../../tests/tensors/fortran.npy"), 3000).map(npy::read);
         let named = mutants(include_bytes!("../../tests/tensors/one.safetensors"), 3000);
-        let tensors: Vec<_> = arrays.chain(named.map(|bytes| safetensors::read(&bytes, None))).flatten().collect();
+        let tensors: Vec<_> =
+            arrays.chain(named.map(|bytes| safetensors::read(Cursor::new(bytes), None))).flatten().collect();
         assert!(tensors.len() > 100 && tensors.iter().all(|tensor| packed(tensor).len() == tensor.storage().len()));
     }
 }

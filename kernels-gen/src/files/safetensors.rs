@@ -1,13 +1,16 @@
 //! The `.safetensors` format.
 
+use std::io::{Read, Seek, SeekFrom};
+
 use miette::{IntoDiagnostic, Result, bail, miette};
-use safetensors::tensor::TensorView;
-use safetensors::{Dtype, SafeTensors};
+use safetensors::Dtype;
+use safetensors::tensor::{Metadata, TensorInfo, TensorView};
 use symshape_runtime::{DType, Geometry, HostTensor};
 
 /// A file of several tensors gives the one of this name unless told otherwise, and a result is saved under it.
 const DEFAULT_NAME: &str = "x";
 const NAMES_SHOWN: usize = 8;
+const MAX_HEADER_BYTES: u64 = 100_000_000;
 
 const TYPES: [(DType, Dtype); 11] = [
     (DType::Bool, Dtype::BOOL),
@@ -23,20 +26,38 @@ const TYPES: [(DType, Dtype); 11] = [
     (DType::Complex64, Dtype::C64),
 ];
 
-pub fn read(bytes: &[u8], name: Option<&str>) -> Result<HostTensor> {
-    let file = SafeTensors::deserialize(bytes).map_err(|error| miette!("it is damaged: {error}"))?;
-    let mut names = file.names();
+/// Reads the header and one tensor, so that a whole checkpoint need not fit in memory.
+pub fn read(mut file: impl Read + Seek, name: Option<&str>) -> Result<HostTensor> {
+    let length = u64::from_le_bytes(exactly(&mut file, 8)?.try_into().unwrap_or_default());
+    if length > MAX_HEADER_BYTES {
+        bail!("it is damaged: its header is longer than the format's limit of {MAX_HEADER_BYTES} bytes");
+    }
+    let header: Metadata =
+        serde_json::from_slice(&exactly(&mut file, length)?).map_err(|error| miette!("it is damaged: {error}"))?;
+    if (file.seek(SeekFrom::End(0)).into_diagnostic()?).checked_sub(8 + length) != Some(header.data_len() as u64) {
+        bail!("it is damaged: its length is not the one that its header gives");
+    }
+    let mut names = header.offset_keys();
     names.sort_unstable();
-    let name = name.unwrap_or(if let [only] = names[..] { only } else { DEFAULT_NAME });
-    let Ok(view) = file.tensor(name) else {
+    let name = name.unwrap_or(if let [only] = &names[..] { only } else { DEFAULT_NAME });
+    let Some(TensorInfo { dtype: stored, shape, data_offsets: (start, end) }) = header.info(name) else {
         let more = if names.len() > NAMES_SHOWN { ", ..." } else { "" };
         let help = format!("choose with --tensor among [{}{more}]", names[..names.len().min(NAMES_SHOWN)].join(", "));
         bail!(help = help, "none of its {} tensors is named `{name}`", names.len());
     };
-    let Some(&(dtype, _)) = TYPES.iter().find(|(_, known)| *known == view.dtype()) else {
-        bail!(help = "convert it to a type such as float16 or int64", "the type {} is not supported", view.dtype());
+    let Some(&(dtype, _)) = TYPES.iter().find(|(_, known)| known == stored) else {
+        bail!(help = "convert it to a type such as float16 or int64", "the type {stored} is not supported");
     };
-    Ok(HostTensor::new(dtype, Geometry::contiguous(&super::sizes(view.shape())?)?, view.data().to_vec())?)
+    file.seek(SeekFrom::Start(8 + length + *start as u64)).into_diagnostic()?;
+    Ok(HostTensor::new(dtype, Geometry::contiguous(&super::sizes(shape)?)?, exactly(&mut file, (end - start) as u64)?)?)
+}
+
+fn exactly(file: &mut impl Read, count: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if file.take(count).read_to_end(&mut bytes).into_diagnostic()? as u64 != count {
+        bail!("it is damaged: it ends early");
+    }
+    Ok(bytes)
 }
 
 pub fn encode(tensor: &HostTensor) -> Result<Vec<u8>> {

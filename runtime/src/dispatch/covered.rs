@@ -3,7 +3,7 @@
 use symshape_codegen::aot::{Contract, Stage};
 use symshape_codegen::{Addresses, MAX_RANK};
 
-use super::invocation::check_alignment;
+use super::placed::check_alignment;
 use super::{Candidate, Invocation, Scratch, Selection, first_taker};
 use crate::{Error, Geometry, Result};
 
@@ -63,7 +63,7 @@ impl Covered {
 #[inline]
 fn run(stage: &Stage, call: &Invocation<'_>, output: Option<&Geometry>, scratch: &mut Scratch) -> Result<()> {
     scratch.registers(stage.program.registers());
-    let Scratch { values, registers } = scratch;
+    let Scratch { values, registers, .. } = scratch;
     values.clear();
     values.extend_from_slice(call.input.sizes());
     values.extend(call.input.steps());

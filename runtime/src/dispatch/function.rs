@@ -2,9 +2,10 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use symshape_codegen::aot::{Contract, Domain};
-use symshape_codegen::{DType, Op};
+use symshape_codegen::{DType, HostProgram, Op};
 
 use super::covered::Covered;
 use super::just_in_time::JustInTime;
@@ -29,6 +30,15 @@ pub(super) struct Shared {
     pub(super) arguments: Vec<String>,
     pub(super) workspace_max: usize,
     pub(super) selector: Selector,
+    /// No other function ever has the same, even after this one is dropped.
+    pub(super) serial: u64,
+    /// Of a storage's address, only its remainder by this power of two can change a call's variant or refuse it.
+    pub(super) period: u64,
+}
+
+fn next_serial() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Relaxed)
 }
 
 pub(super) enum Selector {
@@ -58,6 +68,8 @@ impl Function {
             arguments: op.symbols().to_vec(),
             workspace_max: device.policy().workspace_max(),
             selector: Selector::JustInTime(Box::new(JustInTime::new(op, dtype))),
+            serial: next_serial(),
+            period: HostProgram::PHASE_BYTES as u64,
         })))
     }
 
@@ -80,6 +92,8 @@ impl Function {
             arguments: domain.arguments.clone(),
             workspace_max,
             selector: Selector::Covered(Box::new(Covered { contract, rank, row_major_input, alignment, variants })),
+            serial: next_serial(),
+            period: alignment.max(HostProgram::PHASE_BYTES) as u64,
         }))
     }
 

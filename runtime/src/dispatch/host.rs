@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use symshape_codegen::{Memory, Region, RegionMut};
 
-use super::{Invocation, Pointers};
+use super::{Invocation, Pointers, Prepared};
 use crate::device::Gpu;
 use crate::once::lock;
 use crate::{Error, HostTensor, Queue, Result};
@@ -56,13 +56,13 @@ impl Invocation<'_> {
     fn interpret(&self, input: Option<&HostTensor>, output: &mut HostTensor) -> Result<()> {
         let input_address = if input.is_some() { INPUT_ADDRESS } else { OUTPUT_ADDRESS };
         let pointers = Pointers::new(input_address, OUTPUT_ADDRESS).workspace(WORKSPACE_ADDRESS, usize::MAX);
-        let Some(work) = self.prepare(pointers)?.work else { return Ok(()) };
-        let mut workspace = vec![0; work.launch.workspace_bytes];
+        let Prepared { kernel: Some(kernel), launch, .. } = self.prepare(pointers)? else { return Ok(()) };
+        let mut workspace = vec![0; launch.workspace_bytes];
         let memory = Memory {
             input: Region { address: INPUT_ADDRESS, bytes: input.map_or(&[], HostTensor::storage) },
             output: RegionMut { address: OUTPUT_ADDRESS, bytes: output.storage_mut() },
             workspace: RegionMut { address: WORKSPACE_ADDRESS, bytes: &mut workspace },
         };
-        Ok(work.kernel.plan()?.interpret(&work.launch, memory, self.function.device().seed())?)
+        Ok(kernel.plan()?.interpret(&launch, memory, self.function.device().seed())?)
     }
 }

@@ -1,12 +1,13 @@
 //! One call: its checks, the choice of its kernel, and the raw launch.
 
 use std::fmt;
-use std::ops::Range;
 
 use cudarc::driver::sys::CUstream;
 use symshape_codegen::{Addresses, DType, Launch, MAX_RANK, WORKSPACE_ALIGNMENT};
 
 use super::function::Selector;
+use super::placed::{Placed, check_alignment};
+use super::recent::Choice;
 use super::{Executable, Function, Scratch};
 use crate::cuda::Module;
 use crate::{Error, Geometry, Result};
@@ -29,9 +30,9 @@ pub struct Invocation<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Pointers {
-    input: u64,
-    output: u64,
-    workspace: u64,
+    pub(super) input: u64,
+    pub(super) output: u64,
+    pub(super) workspace: u64,
     workspace_bytes: usize,
 }
 
@@ -39,13 +40,10 @@ pub struct Pointers {
 #[must_use = "nothing runs until `launch` is called"]
 pub struct Prepared<'a> {
     /// None if there is nothing to do.
-    pub(super) work: Option<Work<'a>>,
-}
-
-pub(super) struct Work<'a> {
-    pub(super) kernel: &'a Executable,
+    pub(super) kernel: Option<&'a Executable>,
     /// None on the `cpu` device.
     module: Option<&'a Module>,
+    /// It is large, so it is filled in where it lies.
     pub(super) launch: Launch,
 }
 
@@ -101,10 +99,10 @@ impl<'a> Invocation<'a> {
     /// too small, or the kernel cannot be compiled.
     #[inline]
     pub fn prepare(&self, pointers: Pointers) -> Result<Prepared<'a>> {
-        let mut prepared = Prepared { work: None };
-        let tensors = Scratch::with(|scratch| self.choose(pointers, &mut prepared, scratch))?;
-        let Some(work) = &mut prepared.work else { return Ok(prepared) };
-        let needed = work.launch.workspace_bytes;
+        let mut prepared = Prepared { kernel: None, module: None, launch: Launch::default() };
+        let (variant, tensors) = Scratch::with(|scratch| scratch.choose(self, pointers, &mut prepared.launch))?;
+        prepared.kernel = variant.and_then(|variant| variant.kernel.as_deref());
+        let needed = prepared.workspace_bytes();
         if needed > pointers.workspace_bytes {
             return Err(Error::Workspace { needed, given: pointers.workspace_bytes });
         }
@@ -113,7 +111,9 @@ impl<'a> Invocation<'a> {
             let workspace = pointers.workspace..pointers.workspace.saturating_add(needed as u64);
             tensors.iter().try_for_each(|tensor| tensor.check_apart("workspace", &workspace))?;
         }
-        work.module = self.function.device().gpu().map(|gpu| work.kernel.module(gpu)).transpose()?;
+        if let (Some(kernel), Some(gpu)) = (prepared.kernel, self.function.device().gpu()) {
+            prepared.module = Some(kernel.module(gpu)?);
+        }
         Ok(prepared)
     }
 
@@ -122,13 +122,13 @@ impl<'a> Invocation<'a> {
     /// # Errors
     /// As [`prepare`](Self::prepare).
     pub fn workspace_bytes(&self, pointers: Pointers) -> Result<usize> {
-        let mut prepared = Prepared { work: None };
-        Scratch::with(|scratch| self.choose(pointers, &mut prepared, scratch))?;
-        Ok(prepared.workspace_bytes())
+        let mut launch = Launch::default();
+        Scratch::with(|scratch| scratch.choose(self, pointers, &mut launch))?;
+        Ok(launch.workspace_bytes)
     }
 
-    /// Puts the call's kernel and launch in `prepared`, and says where its tensors are.
-    fn choose(&self, pointers: Pointers, prepared: &mut Prepared<'a>, scratch: &mut Scratch) -> Result<[Placed; 2]> {
+    /// Checks the call, chooses its variant, and puts its launch in `launch`.
+    pub(super) fn choose(&self, pointers: Pointers, launch: &mut Launch, scratch: &mut Scratch) -> Result<Choice<'a>> {
         let function = &*self.function.0;
         let parameter = match (self.parameter, function.takes_parameter) {
             (None, true) => return Err(Error::Usage("the operation takes a parameter: call `parameter`")),
@@ -158,13 +158,10 @@ impl<'a> Invocation<'a> {
             Selector::JustInTime(selector) => selector.select(self, geometry, addresses, scratch)?,
             Selector::Covered(selector) => selector.select(self, geometry, addresses, scratch)?,
         };
-        if let Some((host, kernel)) = selection {
-            let Some(launch) = host.launch(&scratch.registers, addresses, parameter) else {
-                return Err(Error::Overflow);
-            };
-            prepared.work = Some(Work { kernel, module: None, launch });
+        if selection.is_some_and(|variant| !variant.host.fill(launch, &scratch.registers, addresses, parameter)) {
+            return Err(Error::Overflow);
         }
-        Ok([input, output])
+        Ok((selection, [input, output]))
     }
 
     /// Checks the input against the function, and gives the output's layout, made in `row_major` if there is none.
@@ -221,65 +218,30 @@ impl Prepared<'_> {
     ///   the kernel starts. Kernels leave them so: zero them once, and again after a failed launch.
     #[inline]
     pub unsafe fn launch(&self, stream: CUstream) -> Result<()> {
-        match &self.work {
-            None => Ok(()),
+        match (self.kernel, self.module) {
+            (None, _) => Ok(()),
             // SAFETY: the launch is this module's, and the caller vouches for the stream and the memory.
-            Some(Work { module: Some(module), launch, .. }) => unsafe { module.launch(launch, stream) },
-            Some(_) => Err(Error::Usage("the `cpu` device runs only host tensors")),
+            (_, Some(module)) => unsafe { module.launch(&self.launch, stream) },
+            _ => Err(Error::Usage("the `cpu` device runs only host tensors")),
         }
     }
 
     /// The name of the kernel, as profilers show it; none if there is nothing to do.
     pub fn kernel_name(&self) -> Option<&str> {
-        self.work.as_ref().map(|work| work.kernel.name())
+        self.kernel.map(Executable::name)
     }
 
     /// The bytes of workspace that the kernel uses.
     pub fn workspace_bytes(&self) -> usize {
-        self.work.as_ref().map_or(0, |work| work.launch.workspace_bytes)
+        self.launch.workspace_bytes
     }
 }
 
 impl fmt::Debug for Prepared<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let launch = self.work.as_ref().map(|work| (work.kernel.name(), work.launch.blocks, work.launch.arguments()));
+        let launch = self.kernel_name().map(|name| (name, self.launch.blocks, self.launch.arguments()));
         f.debug_tuple("Prepared").field(&launch).finish()
     }
-}
-
-/// A tensor at its address. An empty one is at address 0, and has no bytes.
-struct Placed {
-    name: &'static str,
-    first: u64,
-    bytes: Range<u64>,
-}
-
-impl Placed {
-    #[inline]
-    fn new(name: &'static str, storage: u64, geometry: &Geometry, dtype: DType) -> Result<Self> {
-        if geometry.numel() == 0 {
-            return Ok(Self { name, first: 0, bytes: 0..0 });
-        }
-        check_alignment(name, storage, dtype.size())?;
-        let address = |offset: i64| storage.checked_add_signed(offset.checked_mul(dtype.size() as i64)?);
-        match (address(geometry.offset()), address(geometry.reach().start), address(geometry.reach().end)) {
-            (Some(first), Some(start), Some(end)) => Ok(Self { name, first, bytes: start..end }),
-            _ => Err(Error::Overflow),
-        }
-    }
-
-    #[inline]
-    fn check_apart(&self, other: &'static str, bytes: &Range<u64>) -> Result<()> {
-        let shared = self.bytes.start.max(bytes.start) < self.bytes.end.min(bytes.end);
-        if shared { Err(Error::Overlap(self.name, other)) } else { Ok(()) }
-    }
-}
-
-/// `alignment` is a power of two.
-#[inline]
-pub(super) fn check_alignment(tensor: &'static str, address: u64, alignment: usize) -> Result<()> {
-    let aligned = address != 0 && address & (alignment as u64 - 1) == 0;
-    if aligned { Ok(()) } else { Err(Error::Misaligned { tensor, address, alignment }) }
 }
 
 fn check_type(tensor: &'static str, expected: DType, found: DType) -> Result<()> {

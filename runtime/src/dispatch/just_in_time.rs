@@ -128,7 +128,7 @@ impl JustInTime {
                 Some(_) => node.variant.resume(node.resume, scratch)?,
             };
             match answer {
-                Answer::Taken(kernel) => return Ok(kernel.map(|kernel| (&node.variant.host, kernel))),
+                Answer::Taken(selection) => return Ok(selection),
                 Answer::Mismatch(guard) => (link, came_from) = (&node.exits[guard], Some((&**node, guard))),
             }
         }
@@ -192,7 +192,7 @@ impl JustInTime {
 /// Plans a variant, and makes sure that it takes the call: otherwise the tree would grow without end.
 fn specialise(device: &Device, signature: &Signature, values: &[i64], addresses: Addresses) -> Result<Candidate> {
     let variant = Candidate::on(device, signature.specialize(values, addresses, device.policy())?);
-    let mut scratch = Scratch { values: values.to_vec(), registers: Vec::new() };
+    let mut scratch = Scratch { values: values.to_vec(), ..Scratch::default() };
     match variant.start(addresses, &mut scratch) {
         Ok(Answer::Mismatch(_)) => Err(Error::Uncovered),
         _ => Ok(variant),

@@ -6,6 +6,8 @@ mod function;
 mod host;
 mod invocation;
 mod just_in_time;
+mod placed;
+mod recent;
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -17,6 +19,7 @@ pub use function::{Function, FunctionStats};
 pub use host::CPU_MAX_ELEMENTS;
 pub use invocation::{Invocation, Pointers, Prepared};
 
+use self::recent::Recent;
 use crate::{Error, Result};
 
 /// A variant, ready to be tried.
@@ -28,8 +31,8 @@ pub(crate) struct Candidate {
 
 /// How a candidate answers a call.
 enum Answer<'a> {
-    /// It takes the call, and launches this kernel or has nothing to do.
-    Taken(Option<&'a Executable>),
+    /// It takes the call.
+    Taken(Selection<'a>),
     /// This guard of its host program failed.
     Mismatch(usize),
 }
@@ -40,16 +43,17 @@ struct Scratch {
     /// The values that host programs take.
     values: Vec<i64>,
     registers: Vec<i64>,
+    recent: Recent,
 }
 
 impl Scratch {
     #[inline]
     fn with<T>(work: impl FnOnce(&mut Self) -> T) -> T {
-        thread_local!(static SPARE: Cell<Scratch> = Cell::default());
+        thread_local!(static SPARE: Cell<Option<Box<Scratch>>> = const { Cell::new(None) });
         // Taken and not borrowed, so that a `tracing` subscriber or a thread's destructor may make calls too.
-        let mut scratch = SPARE.try_with(Cell::take).unwrap_or_default();
+        let mut scratch = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
         let result = work(&mut scratch);
-        let _ = SPARE.try_with(|spare| spare.set(scratch));
+        let _ = SPARE.try_with(|spare| spare.set(Some(scratch)));
         result
     }
 
@@ -76,7 +80,7 @@ impl Candidate {
     #[inline]
     fn resume(&self, from: usize, scratch: &mut Scratch) -> Result<Answer<'_>> {
         match self.host.run(scratch.registers(self.host.registers()), from) {
-            Outcome::Launch => Ok(Answer::Taken(self.kernel.as_deref())),
+            Outcome::Launch => Ok(Answer::Taken(Some(self))),
             Outcome::Nothing => Ok(Answer::Taken(None)),
             Outcome::Mismatch(guard) => Ok(Answer::Mismatch(guard)),
             Outcome::Refused(guard) => Err(Error::Refused(self.host.guards[guard].text.clone())),
@@ -85,14 +89,14 @@ impl Candidate {
     }
 }
 
-/// The host program that took a call, whose results are in the registers, and its kernel; none if there is no work.
-type Selection<'a> = Option<(&'a HostProgram, &'a Executable)>;
+/// The variant that took a call, whose program's results are in the registers; none if there is no work.
+type Selection<'a> = Option<&'a Candidate>;
 
 /// Selects among variants of which exactly one takes any call.
 fn first_taker<'a>(variants: &'a [Candidate], addresses: Addresses, scratch: &mut Scratch) -> Result<Selection<'a>> {
     for variant in variants {
-        if let Answer::Taken(kernel) = variant.start(addresses, scratch)? {
-            return Ok(kernel.map(|kernel| (&variant.host, kernel)));
+        if let Answer::Taken(selection) = variant.start(addresses, scratch)? {
+            return Ok(selection);
         }
     }
     Err(Error::Uncovered)

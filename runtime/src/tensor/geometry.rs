@@ -51,6 +51,7 @@ impl Geometry {
     ///
     /// # Errors
     /// If there are too many sizes, one is negative, or their product overflows.
+    #[inline]
     pub fn contiguous(sizes: &[i64]) -> Result<Self> {
         let rank = sizes.len();
         if rank > MAX_RANK {

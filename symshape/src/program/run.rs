@@ -138,13 +138,16 @@ impl Program {
         if std::mem::take(&mut registers[self.inputs()]) != 0 && from > 0 {
             return self.run_carefully(registers);
         }
-        for (at, step) in self.steps.iter().enumerate().skip(from) {
+        let mut steps = self.steps.get(from..).unwrap_or_default().iter();
+        while let Some(step) = steps.next() {
             let (a, b) = step.operands(registers);
-            match (step.apply(a, b, registers), &self.instructions()[at..]) {
-                (Some(value), _) => registers[step.target as usize] = value,
-                (None, [Instruction::Require { guard, .. }, ..]) => return Err(Stop::Guard(*guard)),
-                (None, _) => return self.run_carefully(registers),
-            }
+            let Some(value) = step.apply(a, b, registers) else {
+                return match self.instructions()[self.steps.len() - steps.len() - 1] {
+                    Instruction::Require { guard, .. } => Err(Stop::Guard(guard)),
+                    _ => self.run_carefully(registers),
+                };
+            };
+            registers[step.target as usize] = value;
         }
         Ok(())
     }

@@ -5,11 +5,13 @@
 //! | look up | `rewrite`, `division`, `exact` | substitutes, folds and bounds |
 //! | order | `order` | replaces atoms by their bounds, greedily |
 //! | refute | `search` | looks for a point |
+//! | cases | `cases` | decides a choice inside a division, and starts again on each side |
 //! | chain | `chain` | works back from a nonlinear inequality through multiples of facts |
 //! | relate | `solver` | integer elimination, with splits and products of facts |
 //!
 //! Every budget counts steps, so an answer never depends on the machine.
 
+mod cases;
 mod chain;
 mod division;
 mod exact;

@@ -2,6 +2,7 @@
 
 use petgraph::unionfind::UnionFind;
 
+use super::cases::hidden_choice;
 use super::chain::Chain;
 use super::search::Search;
 use super::{Facts, Model, Rewriter, solver};
@@ -18,15 +19,19 @@ pub(crate) struct Effort {
     chain: usize,
     solver: usize,
     last_search: usize,
+    /// How many choices may be decided in turn before the other tiers are tried on each side.
+    cases: usize,
 }
 
 impl Effort {
     /// For a question that hints can answer if this fails.
-    pub const GLANCE: Self = Self { order: 6, first_search: 0, chain: 0, solver: 0, last_search: 0 };
+    pub const GLANCE: Self = Self { order: 6, first_search: 0, chain: 0, solver: 0, last_search: 0, cases: 0 };
     /// For a question with a safe default.
-    pub const MODERATE: Self = Self { order: 16, first_search: 300, chain: 300, solver: 60_000, last_search: 0 };
+    pub const MODERATE: Self =
+        Self { order: 16, first_search: 300, chain: 300, solver: 60_000, last_search: 0, cases: 0 };
     /// For a question whose answer is the point.
-    pub const FULL: Self = Self { order: 16, first_search: 600, chain: 600, solver: 1_000_000, last_search: 100_000 };
+    pub const FULL: Self =
+        Self { order: 16, first_search: 600, chain: 600, solver: 1_000_000, last_search: 100_000, cases: 4 };
 }
 
 pub(crate) enum Outcome {
@@ -108,6 +113,9 @@ impl<'a> Query<'a> {
         if let Some(model) = Search::new(facts, conditions, start.clone(), self.effort.first_search + 4 * size).run() {
             return Outcome::Found(model);
         }
+        if self.is_refuted_by_cases(conditions, goals) {
+            return Outcome::Impossible;
+        }
         let mut known = conditions.to_vec();
         if let Some(mut chain) = Chain::new(&mut self.rewriter, conditions) {
             if refutes(&mut chain, &conditions[..goals], self.effort.chain) {
@@ -128,6 +136,22 @@ impl<'a> Query<'a> {
             }
             outcome => outcome,
         }
+    }
+
+    /// Whether the conditions are impossible on both sides of a choice that the solver would not see through.
+    fn is_refuted_by_cases(&self, conditions: &[Cond], goals: usize) -> bool {
+        let Some(cases) = self.effort.cases.checked_sub(1).filter(|_| goals > 0) else { return false };
+        let Some(choice) = hidden_choice(&self.facts.arena, conditions) else { return false };
+        [true, false].into_iter().all(|truth| {
+            let mut facts = self.facts.clone();
+            // The facts are learned again, since the choice may be in them too.
+            let learned = [choice.is(truth)].iter().chain(&conditions[goals..]).try_for_each(|fact| facts.assume(fact));
+            learned.is_err() || {
+                let mut query = Query::new(&facts, Effort { cases, ..Effort::MODERATE });
+                let goal = query.rewrite(&facts.arena.all(conditions[..goals].iter().cloned()));
+                query.proves(&!goal)
+            }
+        })
     }
 
     fn is_refuted_by_order(&mut self, goal: &Cond, steps: &mut usize) -> bool {

@@ -2,6 +2,8 @@
 //!
 //! Every rewrite gives the same value at every point where the facts hold, for the total division of terms.
 
+use rustc_hash::FxHashMap;
+
 use super::Facts;
 use crate::number::{Bounds, Int};
 use crate::term::{Arena, Cond, Kind, Monomial, Node, NodeMap, Opaque, Poly, Shape};
@@ -157,7 +159,7 @@ impl<'a> Rewriter<'a> {
         };
         let is_any = condition.is_negated() && (!&condition).conjuncts().len() > 1;
         let parts: Vec<_> = condition.is(!is_any).conjuncts().iter().map(&mut literal).collect();
-        self.arena.all(parts).is(!is_any)
+        self.arena.all(without_weaker(parts)).is(!is_any)
     }
 
     fn rebuild_condition(&mut self, node: &Node) -> Cond {
@@ -278,4 +280,18 @@ impl<'a> Rewriter<'a> {
         };
         combine(&self.bounds(a), &self.bounds(b))
     }
+}
+
+/// Of the inequalities that differ only in their constant, keeps the one that implies the others.
+fn without_weaker(mut parts: Vec<Cond>) -> Vec<Cond> {
+    let split = |part: &Cond| match part.shape() {
+        Shape::NonNegative(p) => Some((p.constant.clone(), p.with_constant(Int::ZERO))),
+        _ => None,
+    };
+    let mut least = FxHashMap::<Poly, Int>::default();
+    for (constant, terms) in parts.iter().filter_map(split) {
+        least.entry(terms).and_modify(|old| *old = constant.clone().min(old.clone())).or_insert(constant);
+    }
+    parts.retain(|part| split(part).is_none_or(|(constant, terms)| least[&terms] == constant));
+    parts
 }

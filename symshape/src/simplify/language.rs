@@ -80,6 +80,8 @@ pub(super) fn cost(head: Head) -> u64 {
         Head::Int(_) | Head::Leaf(_) => 0,
         Head::Binary(BinaryOp::Mul) => OPERATOR + 2,
         Head::Binary(BinaryOp::FloorDiv | BinaryOp::Mod) => OPERATOR + 16,
+        // Every reader of an expression spells these with a floor division and a test of sign.
+        Head::Binary(BinaryOp::TruncDiv | BinaryOp::TruncMod) => OPERATOR + 24,
         _ => OPERATOR,
     }
 }

@@ -56,7 +56,7 @@ const NAMES: &[(&[&str], Callee)] = &[
     (&["TruncToInt", "int", "sym_int"], Callee::Unary(Function::Trunc)),
     (&["RoundToInt"], Callee::Unary(Function::Round)),
     (&["round"], Callee::Round),
-    (&["Identity", "Integer"], Callee::Identity),
+    (&["Identity", "Integer", "size_oblivious", "guard_size_oblivious"], Callee::Identity),
     (&["Not", "sym_not"], Callee::Not),
     (&["CeilDiv"], Callee::CeilDiv),
     (&["ModularIndexing"], Callee::ModularIndexing),

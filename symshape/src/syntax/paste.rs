@@ -13,33 +13,40 @@ pub(super) enum Line {
     },
 }
 
+/// How many occurrences of a marker inside quoted names are looked past.
+const MAX_MARKERS: usize = 16;
+
+const LOG_ENDS: &[&str] =
+    &[" [guard added]", " == True [statically", " == False [statically", " [statically known]", "\n"];
+
 /// What comes before an expression, and what may come after it. The first that fits is used.
 const FRAMES: &[(&str, &[&str])] = &[
     // The expression before this one has had hints substituted, and may be a bare `False`.
     ("(unhinted: ", &[]),
     ("data-dependent expression ", &[".  ", ". (", "\n"]),
     ("satisfy the generated guard ", &[". ", "\n"]),
-    ("runtime_assert ", &[" [guard added]", " == True [statically", " [statically known]", "\n"]),
-    ("eval ", &[" [guard added]", " == True [statically", " == False [statically", " [statically known]", "\n"]),
+    ("[guard suppressed] ", LOG_ENDS),
+    ("runtime_assert ", LOG_ENDS),
+    ("eval ", LOG_ENDS),
     ("LAMBDA_GUARD: ", &["\n"]),
-    ("torch._check(", &[]),
+    ("torch._check(", &[", lambda", ", message="]),
 ];
 
 pub(super) fn find(text: &str) -> Line {
     let whole = Line::Expression(0..text.len());
     // A comment after a guard quotes the user's source, which could hold any of the markers.
     let line = text.find('#').filter(|at| text[..*at].ends_with("  ")).map_or(text, |at| &text[..at]);
-    if line.contains('`') && !line.contains("(unhinted: ") {
-        return whole;
-    }
     creation(line).or_else(|| FRAMES.iter().find_map(|(before, after)| framed(line, before, after))).unwrap_or(whole)
 }
 
-/// Where `marker` ends, if it occurs at the start of a word.
+/// Where `marker` ends, if it occurs at the start of a word and not between backticks.
 fn after(text: &str, marker: &str) -> Option<usize> {
     let starts_word =
         |at: &usize| !text[..*at].ends_with(|c: char| c.is_alphanumeric() || matches!(c, '_' | '.' | '\''));
-    text.match_indices(marker).map(|(at, _)| at).find(starts_word).map(|at| at + marker.len())
+    let is_outside_names = |at: &usize| text[..*at].matches('`').count().is_multiple_of(2);
+    let first =
+        text.match_indices(marker).map(|(at, _)| at).filter(starts_word).take(MAX_MARKERS).find(is_outside_names);
+    first.map(|at| at + marker.len())
 }
 
 fn framed(text: &str, before: &str, ends: &[&str]) -> Option<Line> {

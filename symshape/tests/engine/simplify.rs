@@ -20,6 +20,7 @@ fn finds_the_short_form() {
         ("s == t", "t + 1", "t + 1"),
         ("0 <= i < n", "i < n and i + 4 < n + 4 and j > 0", "j > 0"),
         ("n >= 0", "truncdiv(n, 8) + truncdiv(n + 8, 8)", "2 * (n // 8) + 1"),
+        ("", "n <= 9 and m > 0 and n < 9", "m > 0 and n < 9"),
         ("", "b != 0 and a % b == 0", "b != 0 and a % b == 0"),
     ] {
         let mut env = assuming(facts);

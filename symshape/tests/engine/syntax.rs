@@ -60,6 +60,13 @@ fn reads_whole_lines() {
         ),
         ("runtime_assert u0 >= 0 [guard added] (a.py:3 in f)", "u0 >= 0"),
         ("eval Eq(s0, s1) == True [statically known]", "s0 == s1"),
+        ("eval [guard suppressed] Ne(s0, 1) [guard added] (a.py:3 in f)", "s0 != 1"),
+        ("eval size_oblivious(Eq(u0, 1)) == False [statically known]", "u0 == 1"),
+        ("torch._check(u0 >= 0, lambda: 'negative')", "u0 >= 0"),
+        (
+            "Constraints violated (n)!\n  - Not all values of n = s0 in the specified range satisfy the generated guard s0 % 5 != 2.\nReplace your `export()` call.",
+            "s0 % 5 != 2",
+        ),
         ("create_symbol s0 = 1024 for L['x'].size()[0] [2, int_oo] (a.py:3 in f)", "s0 >= 2"),
         ("create_unbacked_symint u0 [-int_oo, 9223372036854775806]", "u0 <= 9223372036854775806"),
         (

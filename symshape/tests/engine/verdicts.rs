@@ -80,7 +80,9 @@ fn proves_nonlinear_claims() {
          |- (b + 2)*b != 2
          n >= 2; m >= 2 |- n*m != 13
          c >= 1; a <= b |- a//c <= b//c
-         |- truncdiv(a, b)*b + truncmod(a, b) == a",
+         |- truncdiv(a, b)*b + truncmod(a, b) == a
+         d >= 1 |- x % max(3, d) == (x % 3 if d < 3 else x % d)
+         b >= 1; c >= 1; b % min(b, c) == 0 |- x//(b//min(b, c)) == x*min(b, c)//b",
     );
 }
 

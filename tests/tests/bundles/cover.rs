@@ -104,6 +104,27 @@ fn a_stride_that_is_never_stepped_is_never_checked_even_through_an_assumption() 
 }
 
 #[test]
+fn a_pitch_that_a_call_does_not_show_may_be_any_that_the_facts_allow() {
+    let symbols = "b.min = 1\nm.min = 1\nn.min = 1\np.min = 1\nr.min = 1";
+    for facts in ["p == 4096 or p == 8192", "p % 8 == 0 and p % 3 == 1", "p % 32 != 0", "p != n"] {
+        let f = function(
+            symbols,
+            &format!("expr = 'sum(x)'\nsizes = ['m', 'n']\nstrides = ['p', 1]\nassume = ['p >= n', '{facts}']"),
+        );
+        assert_eq!(verdict(&f, &[1, 32], &[1, 1]), "ok", "{facts}");
+        assert_eq!(verdict(&f, &[2, 32], &[32, 1]), format!("{facts} must hold"));
+    }
+    let f = function(
+        symbols,
+        "expr = 'sum(x)'\nsizes = ['b', 'm', 'n']\nstrides = ['r * p', 'p', 1]\nassume = ['p >= n', 'r >= m']",
+    );
+    assert_eq!(verdict(&f, &[2, 1, 8], &[55, 11, 1]), "ok");
+    assert_eq!(verdict(&f, &[2, 2, 8], &[55, 11, 1]), "ok");
+    assert_ne!(verdict(&f, &[2, 2, 8], &[56, 11, 1]), "ok");
+    assert_ne!(verdict(&f, &[2, 1, 8], &[7, 11, 1]), "ok");
+}
+
+#[test]
 fn without_declared_strides_a_tensor_is_row_major() {
     let f = function("m = {}\nn = {}", "expr = 'sum(x)'\nsizes = ['m', 'n']");
     assert_eq!([[3, 1], [-9, 1]].map(|strides| verdict(&f, &[1, 3], &strides)), ["ok"; 2]);

@@ -155,6 +155,7 @@ static int kg_select(const kg_function *f, kg_state *state, const kg_addresses *
     state->values[0] = (int64_t)(at->input % KG_PHASE_BYTES) / f->x.size;
     state->values[1] = (int64_t)(at->output % KG_PHASE_BYTES) / f->out.size;
     launch->blocks = launch->workspace = 0;
+    launch->module = launch->count = 0;
     for (variant = f->variants; *variant; variant++) {
         const int status = (*variant)(state->values, at, launch);
         if (status != KG_MISMATCH) return status;

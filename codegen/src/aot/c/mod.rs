@@ -14,7 +14,7 @@ use self::status::Statuses;
 use self::text::{comment, fill, literal};
 use super::explain::{signature, summary};
 use super::{Contract, ImageKind, KernelEntry, Manifest, Package, Stage, VariantEntry};
-use crate::host::PHASE_BYTES;
+use crate::host::HostProgram;
 use crate::{Argument, DType, Error, MAX_ARGUMENTS, MAX_RANK, Otherwise, WORKSPACE_ALIGNMENT, Width};
 
 const WORDS_IN_A_LINE: usize = 6;
@@ -47,7 +47,7 @@ fn constants(manifest: &Manifest) -> String {
         ("MAX_SYMBOLS", symbols),
         ("MAX_ARGUMENTS", MAX_ARGUMENTS),
         ("MODULES", manifest.modules.len()),
-        ("PHASE_BYTES", PHASE_BYTES),
+        ("PHASE_BYTES", HostProgram::PHASE_BYTES),
         ("WORKSPACE_ALIGNMENT", WORKSPACE_ALIGNMENT),
         ("WORKSPACE_MAX", manifest.workspace_max),
     ];

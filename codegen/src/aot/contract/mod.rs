@@ -96,6 +96,7 @@ impl Contract {
         let (mut input, values) = Draft::new(model, false)?;
         let size = |size| input.value(&values.apply(size));
         let output_sizes = model.output_sizes.iter().map(size).collect::<Result<_, _>>()?;
+        model.check_diagonal()?;
         let (input, output) = match model.out_strides {
             None => (input.finish(&model.symbols, &values)?, None),
             Some(_) => {
@@ -149,8 +150,7 @@ impl Draft {
     }
 
     fn observe(&mut self, observation: &Observation, values: &Values) -> Result<(), Problem> {
-        let Observation { declared, actual, live, requirement, place, .. } = observation;
-        self.require(&(!live | values.apply(declared).sym_eq(actual)), requirement.clone(), place.clone())
+        self.require(&values.agree_with(observation), observation.requirement.clone(), observation.place.clone())
     }
 
     /// Checks the ranges and the assumptions of the symbols that have values.

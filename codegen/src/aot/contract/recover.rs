@@ -3,16 +3,21 @@
 //! A symbol is read from a size or a stride that is linear in it, once the other symbols there are known. That
 //! reading may say nothing: the stride of a dimension of size 1 is arbitrary, and so is `d` in `heads * d` where
 //! `heads` is 0. The call is then right if *any* value satisfies the facts, and kernels were planned on those facts,
-//! so the symbol is given the least value that its lower bounds and moduli allow.
+//! so the symbol is given the least value that its lower bounds and moduli allow. Where that can fail although another
+//! value would do, a few other guesses are tried in turn.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use symshape::{BinaryOp, Expr, ShapeEnv, SymBool, SymInt, Symbol};
+use symshape::{BinaryOp, Expr, Point, Scalar, ShapeEnv, SymBool, SymInt, Symbol};
 
 use crate::aot::model::{Model, Place, Problem};
 
 /// Lower bounds are carried along a chain of this many symbols that the tensors say nothing of.
 const MAX_SWEEPS: usize = 4;
+/// The most guesses in which one factor of a product is fixed, so that the other can be read.
+const MAX_PINNED: usize = 2;
+/// Above any size that a pitch is likely to be compared with, and low enough for 32-bit indices.
+const FAR: i64 = 1 << 28;
 
 /// A size or a stride: what was declared, and what a call has.
 pub(super) struct Observation {
@@ -38,7 +43,7 @@ struct Reading<'a> {
 }
 
 /// Symbols' values, as terms over a stage's inputs.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Values(BTreeMap<Symbol, SymInt>);
 
 impl Observation {
@@ -91,7 +96,7 @@ impl Reading<'_> {
     }
 
     fn is_certain(&self) -> bool {
-        Self::rank(&self.ways[0]) == (false, false)
+        self.ways.first().map(Self::rank) == Some((false, false))
     }
 }
 
@@ -105,17 +110,63 @@ impl Values {
                 .0
                 .extend(passed.map(|index| arguments[index].clone()).or(fixed).map(|value| (symbol.clone(), value)));
         }
-        let readings = readings(model, observations, values.0.keys().cloned().collect())?;
+        let given: BTreeSet<_> = values.0.keys().cloned().collect();
+        let order = readings(model, observations, given.clone())?;
+        let uncertain: Vec<_> =
+            order.iter().filter(|reading| !reading.is_certain()).map(|reading| &reading.symbol).collect();
+        let mut guesses = vec![values.completed(model, &order, None)];
+
+        let is_about_them = |fact: &&SymBool| fact.symbols().iter().any(|symbol| uncertain.contains(&symbol));
+        if model.assume.iter().filter(is_about_them).any(|fact| fact.to_expr().walk().any(defeats_the_least)) {
+            let wishes = uncertain.iter().map(|symbol| (symbol.name(), Scalar::from(FAR))).collect();
+            let far = model.env.example_near(&wishes).ok().flatten();
+            guesses.extend(far.map(|far| values.completed(model, &order, Some(&far))));
+        }
+        let rests_on_a_guess =
+            |reading: &&Reading| reading.ways[0].1.slope.symbols().iter().any(|symbol| uncertain.contains(&symbol));
+        for Reading { symbol, .. } in order.iter().filter(rests_on_a_guess).take(MAX_PINNED) {
+            let Ok(mut order) = readings(model, observations, given.iter().chain([symbol]).cloned().collect()) else {
+                continue;
+            };
+            let certain = order.iter().take_while(|reading| reading.is_certain()).count();
+            order.insert(certain, Reading { symbol: symbol.clone(), ways: Vec::new() });
+            guesses.push(values.completed(model, &order, None));
+        }
+
+        // If no guess fits, the first is the one that the refusal speaks of.
+        let mut chosen = guesses[0].clone();
+        for guess in guesses.iter().rev().filter(|_| guesses.len() > 1) {
+            let fits = guess.fits(model, observations);
+            chosen.0.iter_mut().for_each(|(symbol, value)| *value = fits.select(&guess.0[symbol], &*value));
+        }
+        Ok(chosen)
+    }
+
+    /// These values and those of `order`. A symbol that the call says nothing of is at least its value in `floor`.
+    fn completed(&self, model: &Model<'_>, order: &[Reading<'_>], floor: Option<&Point>) -> Self {
         let is_constrained = |symbol| model.assume.iter().any(|fact| fact.symbols().contains(symbol));
-        let uncertain = readings.iter().filter(|reading| !reading.is_certain() && is_constrained(&reading.symbol));
+        let uncertain = order.iter().filter(|reading| !reading.is_certain() && is_constrained(&reading.symbol));
+        let mut values = self.clone();
         // The first sweep cannot use the facts about symbols that come later.
         for _ in 0..=uncertain.count().min(MAX_SWEEPS) {
-            for reading in &readings {
-                let value = values.read(model, reading);
+            for reading in order {
+                let value = values.read(model, reading, floor.and_then(|floor| floor.get_i64(reading.symbol.name())));
                 values.0.insert(reading.symbol.clone(), value);
             }
         }
-        Ok(values)
+        values
+    }
+
+    /// Whether the call has the declared layout at these values, and they lie in the domain.
+    fn fits(&self, model: &Model<'_>, observations: &[Observation]) -> SymBool {
+        let ranges = self.0.keys().map(|symbol| model.env.declared_range(symbol));
+        let facts = model.assume.iter().filter(|fact| self.has_all(&fact.symbols())).cloned();
+        let layout = observations.iter().map(|observation| self.agree_with(observation));
+        SymBool::all(ranges.chain(facts).map(|fact| self.apply_to(&fact)).chain(layout))
+    }
+
+    pub fn agree_with(&self, Observation { declared, actual, live, .. }: &Observation) -> SymBool {
+        !live | self.apply(declared).sym_eq(actual)
     }
 
     pub fn get(&self, symbol: &Symbol) -> Option<&SymInt> {
@@ -134,8 +185,9 @@ impl Values {
         condition.substitute(|symbol| self.get(symbol).cloned())
     }
 
-    fn read(&self, model: &Model<'_>, reading: &Reading<'_>) -> SymInt {
-        let otherwise = if reading.is_certain() { 0.into() } else { self.least_allowed(model, &reading.symbol) };
+    fn read(&self, model: &Model<'_>, reading: &Reading<'_>, floor: Option<i64>) -> SymInt {
+        let least = if reading.is_certain() { 0.into() } else { self.least_allowed(model, &reading.symbol) };
+        let otherwise = floor.into_iter().fold(least, |least, floor| least.sym_max(floor));
         let ways = &reading.ways[..if reading.is_certain() { 1 } else { reading.ways.len() }];
         ways.iter().rfold(otherwise, |otherwise, (observation, line)| {
             let (slope, rise) = (self.apply(&line.slope), &observation.actual - self.apply(&line.intercept));
@@ -193,6 +245,17 @@ impl Values {
             }
         }
         (least + &shift).ceil_div(&common) * common - shift
+    }
+}
+
+/// Whether a part of a fact can fail at the least value that the bounds and the moduli allow.
+fn defeats_the_least(part: &Expr) -> bool {
+    match part {
+        Expr::Binary(BinaryOp::Ne | BinaryOp::Or, ..) | Expr::Not(_) | Expr::Select(..) => true,
+        Expr::Binary(op, left, right) if matches!(**left, Expr::Binary(BinaryOp::Mod, ..)) => {
+            op.is_comparison() && (*op, &**right) != (BinaryOp::Eq, &Expr::Int(0))
+        }
+        _ => false,
     }
 }
 

@@ -1,0 +1,114 @@
+//! A thread's memory of its latest calls. A model repeats a few shapes, and a repeated call only moves its pointers.
+
+use std::hash::BuildHasher;
+use std::ptr::NonNull;
+
+use rustc_hash::FxBuildHasher;
+use symshape_codegen::{Addresses, Launch};
+
+use super::placed::Placed;
+use super::{Candidate, Invocation, Pointers, Scratch};
+use crate::Result;
+
+const SLOTS: usize = 64;
+/// A call whose key is longer is not remembered.
+const KEY_WORDS: usize = 32;
+
+/// A direct-mapped table of calls that launched a kernel.
+#[derive(Default)]
+pub(super) struct Recent {
+    /// The key of the call at hand: all that its launch depends on, apart from where its storages are.
+    key: Vec<i64>,
+    slots: Vec<Slot>,
+}
+
+#[derive(Clone, Default)]
+struct Slot {
+    key: [i64; KEY_WORDS],
+    length: usize,
+    taken: Option<(NonNull<Candidate>, [Placed; 2])>,
+    launch: Launch,
+}
+
+/// The variant that launches a call, if it has work to do, and where its input and output are.
+pub(super) type Choice<'a> = (Option<&'a Candidate>, [Placed; 2]);
+
+impl Scratch {
+    /// What [`Invocation::choose`] gives, without running it if this thread remembers the call.
+    #[inline]
+    pub(super) fn choose<'a>(
+        &mut self,
+        call: &Invocation<'a>,
+        pointers: Pointers,
+        launch: &mut Launch,
+    ) -> Result<Choice<'a>> {
+        let slot = self.recent.look_up(call, pointers);
+        if let Some((variant, tensors)) = self.recent.recall(slot, (call, pointers), launch) {
+            return Ok((Some(variant), tensors));
+        }
+        let (variant, tensors) = call.choose(pointers, launch, self)?;
+        if let Some(variant) = variant {
+            self.recent.remember(slot, variant, &tensors, launch);
+        }
+        Ok((variant, tensors))
+    }
+}
+
+impl Recent {
+    /// Makes `call` the call at hand, and gives its slot.
+    #[inline]
+    fn look_up(&mut self, call: &Invocation<'_>, pointers: Pointers) -> usize {
+        if self.slots.is_empty() {
+            *self = Self { key: Vec::with_capacity(KEY_WORDS), slots: vec![Slot::default(); SLOTS] };
+        }
+        let (function, key) = (&call.function.0, &mut self.key);
+        let phase = |address: u64| address & (function.period - 1);
+        let counts =
+            [call.input.rank(), call.output.map_or(0, |output| output.rank() + 1), call.parameter.iter().len()];
+        let shape = counts.into_iter().fold(0, |shape, count| shape << 8 | count as u64);
+        let phases = phase(pointers.input) << 32 | phase(pointers.output);
+        key.clear();
+        key.extend([function.serial, shape, phases, call.parameter.map_or(0, f64::to_bits)].map(|word| word as i64));
+        for geometry in [Some(call.input), call.output].into_iter().flatten() {
+            key.push(geometry.offset());
+            key.extend(geometry.sizes().iter().zip(geometry.strides()).flat_map(|(size, stride)| [*size, *stride]));
+        }
+        key.extend(call.arguments.iter().copied());
+        FxBuildHasher.hash_one(&*key) as usize % SLOTS
+    }
+
+    /// If the call at hand is remembered and is valid at `pointers`: its variant and tensors, and its launch in `launch`.
+    #[inline]
+    fn recall<'a>(
+        &self,
+        slot: usize,
+        (_, pointers): (&Invocation<'a>, Pointers),
+        launch: &mut Launch,
+    ) -> Option<(&'a Candidate, [Placed; 2])> {
+        let slot = &self.slots[slot];
+        let (variant, [old_input, old_output]) = slot.taken.as_ref().filter(|_| slot.key[..slot.length] == self.key)?;
+        let (input, output) = (old_input.moved(pointers.input)?, old_output.moved(pointers.output)?);
+        let in_place = old_input.first == old_output.first;
+        if if in_place { input.first != output.first } else { input.meets(&output.bytes) } {
+            return None;
+        }
+        // SAFETY: the key holds the function's serial number, so this is a variant of the function that the call
+        // borrows. Those are on the heap, and a function never moves, changes or drops one.
+        let variant = unsafe { variant.as_ref() };
+        let moves = [input.first.wrapping_sub(old_input.first), output.first.wrapping_sub(old_output.first)];
+        launch.clone_from(&slot.launch);
+        variant.host.relocate(launch, Addresses { input: moves[0], output: moves[1], workspace: pointers.workspace });
+        Some((variant, [input, output]))
+    }
+
+    /// Notes how the call at hand was served. `variant` is one of its function's.
+    #[inline]
+    fn remember(&mut self, slot: usize, variant: &Candidate, tensors: &[Placed; 2], launch: &Launch) {
+        let slot = &mut self.slots[slot];
+        if let Some(key) = slot.key.get_mut(..self.key.len()) {
+            key.copy_from_slice(&self.key);
+            (slot.length, slot.taken) = (self.key.len(), Some((variant.into(), tensors.clone())));
+            slot.launch.clone_from(launch);
+        }
+    }
+}
