@@ -76,7 +76,8 @@ def main() -> None:
     labels = [case["expect"]["verdict"] for case in cases]
     ours, batch = Run(figures["queries"]), batch_seconds(args.binary, args.cases)
 
-    print(f"| engine | decided of {sum(label in DEFINITE for label in labels)} | wrong | median, µs | p99, µs | total, s |")
+    definite = sum(label in DEFINITE for label in labels)
+    print(f"| engine | decided of {definite} | wrong | median, µs | p99, µs | total, s |")
     print("| --- | --- | --- | --- | --- | --- |")
     print(ours.row("symshape", labels), flush=True)
     peers = {}

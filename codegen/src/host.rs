@@ -164,6 +164,7 @@ impl Clone for Launch {
 
 impl Launch {
     /// Each argument in the low bytes of its own word.
+    #[inline]
     pub fn arguments(&self) -> &[u64] {
         &self.arguments[..self.count]
     }

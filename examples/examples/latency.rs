@@ -107,8 +107,8 @@ fn cached_calls(Gpu { stream, x, y }: &mut Gpu, op: &str) -> Result<()> {
     let others = others.collect::<std::result::Result<Vec<_>, _>>()?;
     let mut others = others.iter().cycle();
     let mut ways: [(&str, &mut dyn FnMut() -> Result<()>); 6] = [
-        // SAFETY: the host program made these arguments for these slices, which outlive the waits below.
         ("bare cuLaunchKernel", &mut || {
+            // SAFETY: the host program made these arguments for these slices, which outlive the waits below.
             Ok(unsafe { result::launch_kernel(bare, grid, block, 0, raw, &mut arguments) }?)
         }),
         // SAFETY: both slices hold a tensor of these sizes, and outlive the waits below.

@@ -1,4 +1,4 @@
-//! [`proptest`] strategies for testing code that uses symshape. They need the `proptest` feature.
+//! [`proptest`](mod@proptest) strategies for testing code that uses symshape. They need the `proptest` feature.
 //!
 //! ```
 //! use proptest::prelude::*;

@@ -89,6 +89,8 @@ pub fn entries() -> Vec<Entry> {
         ("columns", reduce("sum", &[0]), Float32, dense(&[300, 3])),
         ("columns", reduce("amax", &[1]), Int8, dense(&[1, 1043, 101])),
         ("columns", reduce("mean", &[1]), Float16, dense(&[2, 4008, 5])),
+        ("columns", reduce("mean", &[0, 2]), Float16, dense(&[90, 24, 49])),
+        ("columns", reduce("sum", &[0, 2]), Complex64, dense(&[300, 22, 3])),
         ("columns", reduce("amin", &[0]), Int8, dense(&[60, 1000])),
         ("columns", reduce("sum", &[0]), UInt8, dense(&[3, 4000])),
         ("columns", reduce("norm", &[0]), Float32, dense(&[3, 4001])),

@@ -51,7 +51,7 @@ fn kernel_names<'a>(function: &Function, shapes: impl Iterator<Item = &'a Geomet
 
 #[test]
 fn ten_thousand_shapes_need_few_kernels() {
-    for dtype in [DType::Float32, DType::BFloat16] {
+    for &dtype in DType::ALL {
         for (op, most) in [("triu(x)", 8), ("sum(x, dim=-1)", 24)] {
             let device = Device::cpu();
             let function = function(&device, op, dtype);

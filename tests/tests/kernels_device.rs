@@ -19,7 +19,7 @@ fn check(device: &Device, operation: &Operation, x: &Tensor, k: i64) -> Vec<u8> 
     let context = format!("{op} on {} {:?}, k = {k}", x.dtype, x.shape);
     let arguments = &[k][..op.symbols().len()];
     let geometry = Geometry::new(&x.shape.sizes, &x.shape.strides).unwrap().with_offset(x.shape.offset).unwrap();
-    let input = HostTensor::new(x.dtype, geometry.clone(), x.bytes.clone()).unwrap();
+    let input = HostTensor::new(x.dtype, geometry, x.bytes.clone()).unwrap();
     let result = device.function(op, x.dtype).unwrap().on(&geometry).arguments(arguments).run_host(input);
     let Some((sizes, expected)) = operation.expect(x, k) else {
         assert!(result.is_err(), "{context} should be refused");

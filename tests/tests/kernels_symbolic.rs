@@ -175,6 +175,7 @@ fn a_specialised_variant_is_right_wherever_its_guards_hold() {
         "tiles skewed to the output's sectors",
         "narrow rows joined into vectors",
         "shorter vector loads",
+        "short runs read end to end",
         "not runs of whole vectors",
         "elements for short runs",
         "vector loads and stores",

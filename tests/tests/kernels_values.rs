@@ -42,7 +42,7 @@ impl Case {
         let geometry = Geometry::new(&x.shape.sizes, &x.shape.strides).unwrap().with_offset(x.shape.offset).unwrap();
         let function = device.function(op.clone(), x.dtype).unwrap();
         let call = parameter.into_iter().fold(function.on(&geometry), |call, parameter| call.parameter(parameter));
-        let result = call.run_host(HostTensor::new(x.dtype, geometry.clone(), x.bytes).unwrap()).unwrap();
+        let result = call.run_host(HostTensor::new(x.dtype, geometry, x.bytes).unwrap()).unwrap();
         assert_eq!((result.dtype(), result.elements().count()), (dtype, expected.len()), "{op}");
         for (at, (got, expected)) in result.elements().zip(expected).enumerate() {
             assert!(matches(got, *expected, dtype), "{op}: result {at} is {got}, not {expected}");

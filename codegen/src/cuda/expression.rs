@@ -241,7 +241,8 @@ impl Printer<'_> {
 
     fn load(&self, access: &Access) -> Code {
         if self.is_vector_in(Space::Input, access) {
-            return Code::primary(format!("read_vector(&{})", self.element(access)));
+            let read = if self.function.streaming { "stream_vector" } else { "read_vector" };
+            return Code::primary(format!("{read}(&{})", self.element(access)));
         }
         let narrow = self.function.views[access.view].cell(access.count).bytes < 4;
         if narrow { self.cell(access).cast("u32") } else { self.cell(access) }

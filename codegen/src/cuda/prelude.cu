@@ -129,6 +129,15 @@ __device__ inline u128 read_vector(const void *from) {
   return v;
 }
 
+// stream_vector
+// Reads a part of the input that no thread writes or reads again, and so keeps it out of the caches' way.
+__device__ inline u128 stream_vector(const void *from) {
+  u128 v;
+  asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(v.word[0]), "=r"(v.word[1]), "=r"(v.word[2]), "=r"(v.word[3]) : "l"(from));
+  return v;
+}
+
 // write_vector
 // Marked as streaming, so that results do not push the input out of the cache.
 __device__ inline void write_vector(void *to, u128 v) {

@@ -36,6 +36,7 @@ impl Builder {
         let function = Function {
             threads,
             width,
+            streaming: false,
             parameters: Vec::new(),
             thread: symbol(&thread)?,
             block: symbol(&block)?,

@@ -19,6 +19,8 @@ pub(crate) const WARP: i64 = 32;
 pub(crate) struct Function {
     pub threads: u32,
     pub width: Width,
+    /// Advice that the input is not worth caching.
+    pub streaming: bool,
     pub parameters: Vec<Parameter>,
     pub thread: Symbol,
     pub block: Symbol,

@@ -66,6 +66,7 @@ impl Totals {
 
 /// Blocks in a grid of `tiles` results, or groups of them, by the `splits` blocks that share each.
 pub(super) struct Grid {
+    pub tiles: SymInt,
     pub splits: SymInt,
     pub tile: SymInt,
     pub split: SymInt,
@@ -130,7 +131,7 @@ impl<'a> Folder<'a> {
         b.lemma(tile.lt(&tiles));
         b.lemma((&tile * &per_tile).le((&tiles - 1) * &per_tile));
         b.lemma((&tile * &per_tile).lt(b.limit()));
-        Ok(Grid { splits, tile, split, partials })
+        Ok(Grid { tiles, splits, tile, split, partials })
     }
 
     fn compute(&self, b: &mut Builder, formula: &Formula, operands: &[Number]) -> Number {

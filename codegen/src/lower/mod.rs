@@ -46,7 +46,7 @@ pub(crate) fn lower(plan: &Plan) -> Result<Function, Error> {
             }
         }
     }
-    b.finish()
+    Ok(Function { streaming: plan.streaming, ..b.finish()? })
 }
 
 /// Stores the finished identity in every result.

@@ -58,8 +58,22 @@ pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Staged, folder: &Fo
     b.range("result", [&thread, &(&count * &width), &threads.into()], 1, |b, result| {
         let (item, column) = b.split(["item", "column"], &result, &width);
         let total = folder.accumulators(b, 1);
+        let turn = match (width.as_i64(), shape.read) {
+            (Some(1), _) | (_, 2..) => SymInt::from(0),
+            _ => {
+                b.comment("Blocks of even length would meet in a few banks, so each starts at another row.");
+                let (_, turn) = b.split(["lap", "turn"], &item, &length);
+                b.bind_below("start_row", (&length % 2).sym_eq(0).select(turn, 0), &length)
+            }
+        };
         b.range("step", [&0.into(), &length.floor_div(read), &1.into()], 4, |b, step| {
-            let row = b.bind("row", &item * &length + step * read);
+            let place = step * read + &turn;
+            let place = if turn.as_i64().is_some() {
+                place
+            } else {
+                b.bind_below("place", place.ge(&length).select(&place - &length, &place), &length)
+            };
+            let row = b.bind("row", &item * &length + place);
             let loaded = b.keep("loaded", b.load(stage, &[row * &width + &column], shape.read));
             folder.add_vector(b, (total, &0.into()), &loaded, shape.read);
         });

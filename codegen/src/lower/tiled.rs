@@ -14,6 +14,9 @@ use crate::dimension::{self, Dimension};
 use crate::ir::{Builder, Type, ViewHandle};
 use crate::plan::Tiled;
 
+/// What to do in a pass, given a vector's place in the tile and in the tensor.
+type Visit<'a> = dyn Fn(&mut Builder, &SymInt, [&SymInt; 2], &[SymInt]) + 'a;
+
 struct Kernel<'a> {
     shape: Tiled,
     fill: Fill,
@@ -101,7 +104,7 @@ impl Kernel<'_> {
         let (fill, lines) = (self.fill, self.margin + i64::from(self.shape.edge));
         let data = b.filled("data", self.passes(b, lines, vector), fill.vector(vector));
         let kept = b.array("kept", Type::U32, self.passes(b, lines, vector));
-        let each = |b: &mut Builder, body: &dyn Fn(&mut Builder, &SymInt, [&SymInt; 2], &[SymInt])| {
+        let each = |b: &mut Builder, body: &Visit<'_>| {
             self.each(b, lines, vector, |b, pass, slow, fast| {
                 let (row, column) =
                     (b.bind("row", &self.top + fast), b.bind("column", &self.left + slow - self.margin));

@@ -7,7 +7,7 @@ use symshape::SymInt;
 use super::planner::{Benefit, Decision, Inputs, Planner};
 use super::policy::ColumnPolicy;
 use super::reduce::{Reduce, at_least_one};
-use super::{Columns, ReduceStrategy};
+use super::{Columns, Gather, ReduceStrategy};
 use crate::Error;
 use crate::dimension::{self, Dimension};
 use crate::ir::WARP;
@@ -22,7 +22,7 @@ pub(super) fn decide(reduce: &Reduce, planner: &mut Planner) -> Result<Decision,
     let last = kept.len() - 1;
     let inner = kept[last].clone();
 
-    let accumulators = (policy.registers * 4 / reduce.accumulator_bytes()).max(1);
+    let accumulators = accumulators(reduce, policy);
     let wide = input.vector().min(accumulators);
     let wide_store = output.vector().min(wide);
     let loads = |vector: u32| {
@@ -89,8 +89,14 @@ pub(super) fn decide(reduce: &Reduce, planner: &mut Planner) -> Result<Decision,
         let wanted = sharers.ceil_div(&teams);
         (lanes, teams, wanted)
     };
-    let grid = Grid { line, lanes, teams, wanted };
-    grid.decision(reduce, planner, &kept, Columns { vector, unroll, slots, store, join: None })
+    let tiles = planner.define("tiles", total.ceil_div(&lanes * i64::from(slots)))?;
+    let shape = Columns { vector, unroll, slots, store, gather: None };
+    Grid { kept, reduced, line, lanes, teams, tiles, wanted }.decision(reduce, planner, shape, Inputs::default())
+}
+
+/// The accumulators that a thread has registers for.
+fn accumulators(reduce: &Reduce, policy: &ColumnPolicy) -> u32 {
+    (policy.registers * 4 / reduce.accumulator_bytes()).max(1)
 }
 
 /// The loads that a thread has in flight, each of `vector` elements of `size` bytes.
@@ -125,16 +131,64 @@ fn joined(reduce: &Reduce, planner: &mut Planner, vector: u32) -> Result<Option<
     let loads = planner.loads(&(dimension::numel(&reduce.kept) * &groups), unroll, policy.loads)?;
     let wanted = planner.define("sharers", groups.ceil_div(&loads))?.ceil_div(&teams);
     let kept = [outer, &[Dimension { input: 1.into(), ..inner.clone() }]].concat();
-    let shape = Columns { vector: 1, unroll, slots: 1, store: 1, join: Some(vector) };
-    Grid { lanes: line.clone(), line, teams, wanted }.decision(reduce, planner, &kept, shape).map(Some)
+    let tiles = planner.define("tiles", dimension::numel(outer))?;
+    let shape = Columns { vector: 1, unroll, slots: 1, store: 1, gather: Some((Gather::Joined, vector)) };
+    // The joined rows reach no further, but a bound on their offsets counts one of them more.
+    let axes = kept.iter().chain([down]).map(|dimension| (&dimension.size, &dimension.input));
+    let reach = dimension::reach(axes) + &line * i64::from(vector);
+    let grid = Grid { kept, reduced: vec![down.clone()], lanes: line.clone(), line, teams, tiles, wanted };
+    let mut decision = grid.decision(reduce, planner, shape, Inputs::default())?;
+    decision.extents.push(reach);
+    Ok(Some(decision))
 }
 
-/// How a block's threads are arranged.
+/// Takes a reduction of short runs that lie end to end along the kept dimension, such as batch norm on small images.
+pub(super) fn pooled(reduce: &Reduce, planner: &mut Planner) -> Result<Option<Decision>, Error> {
+    let (policy, input, threads) = (&planner.policy.columns, &reduce.origin.input, planner.threads());
+    let vector = input.vector().min(accumulators(reduce, policy));
+    let ([kept], [runs @ .., inner], None, 2..) = (&reduce.kept[..], &reduce.reduced[..], reduce.fold.fill, vector)
+    else {
+        return Ok(None);
+    };
+    if runs.is_empty() {
+        return Ok(None);
+    }
+    let (length, count, rows) = (&inner.size, i64::from(vector), dimension::numel(runs));
+    let (width, tile_vectors) = (&kept.size * length, policy.tile_bytes / (count * input.size()));
+    let poor = (length % count).sym_ne(0) | length.lt(tile_vectors * count);
+    let conditions = [inner.input.sym_eq(1), kept.input.sym_eq(length), length.le(threads), poor, kept.size.ge(count)];
+    let aligned = input.aligned(vector, runs.iter().map(|dimension| &dimension.input).chain([&width]));
+    if !planner.choose("short runs read end to end", Benefit::Slight, conditions.into_iter().chain(aligned)) {
+        return Ok(None);
+    }
+    // A tile is a whole number of vectors' worth of runs.
+    let packs =
+        planner.define("packs", SymInt::from(tile_vectors).ceil_div(length).sym_min(threads / count).sym_max(1))?;
+    let (lanes, wide_lanes) = (&packs * count, planner.define("wide_lanes", &packs * length)?);
+    let teams = planner.define("teams", SymInt::from(threads).floor_div(&lanes))?;
+    let wide_teams = planner.define("wide_teams", SymInt::from(threads).floor_div(&wide_lanes))?;
+    let (unroll, total) = (in_flight(policy, vector, input.size()), width.floor_div(count));
+    let loads = planner.loads(&(&total * &rows), unroll, policy.loads)?;
+    let wanted = planner.define("sharers", rows.ceil_div(&loads))?.ceil_div(&wide_teams);
+    let tiles = planner.define("tiles", kept.size.ceil_div(&lanes))?;
+
+    let inputs = Inputs::default().divisor("length", length).index("wide_total", &total);
+    let inputs = inputs.divisor("wide_lanes", &wide_lanes).index("wide_teams", &wide_teams);
+    let shape = Columns { vector: 1, unroll, slots: 1, store: 1, gather: Some((Gather::Pooled, vector)) };
+    let grid =
+        Grid { kept: vec![kept.clone()], reduced: runs.to_vec(), line: kept.size.clone(), lanes, teams, tiles, wanted };
+    grid.decision(reduce, planner, shape, inputs).map(Some)
+}
+
+/// The dimensions that a kernel walks, and how its threads and blocks are arranged over them.
 struct Grid {
+    kept: Vec<Dimension>,
+    reduced: Vec<Dimension>,
     /// The slots along the innermost kept dimension.
     line: SymInt,
     lanes: SymInt,
     teams: SymInt,
+    tiles: SymInt,
     /// The blocks that a tile has work for.
     wanted: SymInt,
 }
@@ -144,25 +198,21 @@ impl Grid {
         self,
         reduce: &Reduce,
         planner: &mut Planner,
-        kept: &[Dimension],
         shape: Columns,
+        mut inputs: Inputs,
     ) -> Result<Decision, Error> {
-        let (Self { line, lanes, teams, wanted }, policy) = (self, &planner.policy.columns);
-        let (reduced, last) = (at_least_one(&reduce.reduced), kept.len() - 1);
-        let (rows, lines) = (dimension::numel(&reduced), dimension::numel(&kept[..last]));
-        let total = &lines * &line;
-        let tiles = if shape.join.is_some() { lines } else { total.ceil_div(&lanes * i64::from(shape.slots)) };
-        let tiles = planner.define("tiles", tiles)?;
+        let (Self { kept, reduced, line, lanes, teams, tiles, wanted }, policy) = (self, &planner.policy.columns);
+        let last = kept.len() - 1;
+        let (rows, total) = (dimension::numel(&reduced), dimension::numel(&kept[..last]) * &line);
         let bytes = &lanes * i64::from(shape.slots * shape.vector * reduce.accumulator_bytes());
         let wave = planner.policy.multiprocessors * policy.blocks_per_multiprocessor;
-        let many = match shape.join {
+        let many = match shape.gather {
             Some(_) => (&tiles * &teams * policy.partials).ge(wave * policy.waves),
             None => tiles.gt(wave / 2) & tiles.le(wave * 2),
         };
         let (splits, workspace) = planner.splits(wanted, (&tiles, &bytes), many.select(wave * policy.waves, wave))?;
 
-        let mut inputs =
-            Inputs::default().dimensions("kept", kept, last).dimensions("reduced", &reduced, reduced.len());
+        inputs = inputs.dimensions("kept", &kept, last).dimensions("reduced", &reduced, reduced.len());
         inputs = if last > 0 { inputs.divisor("line", &line) } else { inputs.index("line", &line) };
         inputs = inputs.index("total", &total).index("rows", &rows).divisor("lanes", &lanes).index("teams", &teams);
         inputs = inputs.index("tiles", &tiles).divisor("splits", &splits);

@@ -38,6 +38,8 @@ pub(crate) struct Plan {
     pub dtype: DType,
     pub threads: u32,
     pub width: Width,
+    /// Whether the input is read once, so that caching it would only push other data out.
+    pub streaming: bool,
     pub work: Work,
     /// The integers that the strategy's lowering reads, by name.
     pub inputs: Vec<(String, Input)>,
@@ -135,8 +137,16 @@ pub(crate) struct Columns {
     pub slots: u32,
     /// The results in one store.
     pub store: u32,
-    /// For narrow dense rows that are not whole vectors: this many are read as one row that is. `vector` is then 1.
-    pub join: Option<u32>,
+    /// How the input is read in vectors of this many elements although the results allow none; `vector` is then 1.
+    pub gather: Option<(Gather, u32)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Gather {
+    /// Narrow dense rows are read several at a time.
+    Joined,
+    /// Each result also has a short run along the innermost dimension, and neighbouring runs are read as one row.
+    Pooled,
 }
 
 /// Many small dense reductions: a block copies a stretch of them to shared memory, then a thread takes each.
@@ -186,8 +196,8 @@ impl Plan {
             },
             Work::Reduce { strategy, .. } => match strategy {
                 ReduceStrategy::Rows(rows) => ("rows", rows.vector, rows.unroll),
-                ReduceStrategy::Columns(Columns { vector, unroll, slots, join, .. }) => {
-                    ("columns", join.unwrap_or(vector), unroll * slots)
+                ReduceStrategy::Columns(Columns { vector, unroll, slots, gather, .. }) => {
+                    ("columns", gather.map_or(vector, |(_, vector)| vector), unroll * slots)
                 }
                 ReduceStrategy::Staged(staged) => ("staged", staged.vector, staged.unroll),
                 ReduceStrategy::Empty => ("empty", 1, 1),

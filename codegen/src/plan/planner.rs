@@ -70,6 +70,7 @@ impl Pointer {
 #[derive(Debug)]
 pub(super) struct Decision {
     pub work: Work,
+    pub streaming: bool,
     pub blocks: SymInt,
     pub workspace: SymInt,
     /// What the index width must hold.

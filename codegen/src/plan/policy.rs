@@ -49,6 +49,10 @@ pub(crate) struct RowPolicy {
     /// blocks even out the multiprocessors' loads.
     pub loads: i64,
     pub blocks_per_multiprocessor: i64,
+    /// The threads of each multiprocessor that a small input is spread over, however few loads that leaves each.
+    pub spread_threads: i64,
+    /// One block does the work of up to this many, since meeting in the workspace would cost more.
+    pub unsplit_blocks: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,6 +82,12 @@ pub(crate) struct StagedPolicy {
     /// Rows shorter than this give a thread too little to load even if they are aligned.
     pub aligned_bytes: i64,
     pub unaligned_bytes: i64,
+    /// Streaming loads slow a kernel that also stores much, an element at a time. So they are kept for blocks at least
+    /// this long, and for inputs of up to this many bytes.
+    pub streaming_length: i64,
+    pub streaming_bytes: i64,
+    /// A small batch is cut into this many blocks before any block takes a whole stage.
+    pub blocks_per_multiprocessor: i64,
 }
 
 impl Policy {
@@ -110,7 +120,15 @@ impl Policy {
                 tile_sizes: [8, 32],
                 skew_tiles: 2,
             },
-            rows: RowPolicy { unroll: 4, scalar_unroll: 8, loads: 32, blocks_per_multiprocessor: 62, least_lanes: 8 },
+            rows: RowPolicy {
+                unroll: 4,
+                scalar_unroll: 8,
+                loads: 32,
+                blocks_per_multiprocessor: 62,
+                least_lanes: 8,
+                spread_threads: 512,
+                unsplit_blocks: 2,
+            },
             columns: ColumnPolicy {
                 vector_loads: 8,
                 scalar_loads: 16,
@@ -122,7 +140,14 @@ impl Policy {
                 waves: 8,
                 partials: 64,
             },
-            staged: StagedPolicy { unroll: 4, aligned_bytes: 64, unaligned_bytes: 768 },
+            staged: StagedPolicy {
+                unroll: 4,
+                aligned_bytes: 64,
+                unaligned_bytes: 768,
+                streaming_length: 32,
+                streaming_bytes: 8 << 20,
+                blocks_per_multiprocessor: 4,
+            },
         }
     }
 
@@ -150,7 +175,15 @@ impl Policy {
                 skew_tiles: 1,
                 ..real.triangle
             },
-            rows: RowPolicy { unroll: 2, scalar_unroll: 2, loads: 4, blocks_per_multiprocessor: 4, ..real.rows },
+            rows: RowPolicy {
+                unroll: 2,
+                scalar_unroll: 2,
+                loads: 4,
+                blocks_per_multiprocessor: 4,
+                spread_threads: 32,
+                unsplit_blocks: 1,
+                ..real.rows
+            },
             columns: ColumnPolicy {
                 vector_loads: 2,
                 scalar_loads: 4,
@@ -159,7 +192,13 @@ impl Policy {
                 loads: 4,
                 ..real.columns
             },
-            staged: StagedPolicy { unroll: 2, aligned_bytes: 33, unaligned_bytes: 48 },
+            staged: StagedPolicy {
+                unroll: 2,
+                aligned_bytes: 33,
+                unaligned_bytes: 48,
+                blocks_per_multiprocessor: 1,
+                ..real.staged
+            },
         }
     }
 

@@ -70,7 +70,7 @@ impl Reduce {
         match self.staged(planner, along_kept)? {
             Some(decision) => Ok(decision),
             None if along_kept => columns::decide(self, planner),
-            None => rows::decide(self, planner),
+            None => columns::pooled(self, planner)?.map_or_else(|| rows::decide(self, planner), Ok),
         }
     }
 
@@ -86,7 +86,15 @@ impl Reduce {
         let inputs =
             inputs.index("count", &count).index("repeats", &self.repeats).index("k", &self.origin.k(&dimensions));
         let extents = [dimension::extents(&dimensions), vec![count, self.repeats.clone()]].concat();
-        Decision { work: Work::Reduce { fold: self.fold.clone(), strategy }, blocks, workspace, extents, inputs }
+        let streaming = dimensions.iter().all(|dimension| dimension.input.as_i64() != Some(0));
+        Decision {
+            work: Work::Reduce { fold: self.fold.clone(), strategy },
+            streaming,
+            blocks,
+            workspace,
+            extents,
+            inputs,
+        }
     }
 
     /// Takes a dense batch of `length` by `width` blocks, reduced over `length`, if the blocks are too small or too
@@ -117,12 +125,19 @@ impl Reduce {
         };
         let read = reads.find(divides).unwrap_or(1);
 
-        let packs = planner.define("packs", SymInt::from(capacity).floor_div(&block))?;
+        // A small batch is spread over the card, as far as each thread still has a vector to load.
+        let blocks = planner.policy.multiprocessors * policy.blocks_per_multiprocessor;
+        let spread =
+            batch.size.ceil_div(blocks * i64::from(vector)).sym_max(SymInt::from(planner.threads()).ceil_div(&block));
+        let packs = planner.define("packs", SymInt::from(capacity).floor_div(&block).sym_min(spread))?;
         let blocks = batch.size.ceil_div(&packs * i64::from(vector));
-        let inputs = Inputs::default().index("batch", &batch.size).index("length", length).divisor("width", width);
+        let inputs = Inputs::default().index("batch", &batch.size).divisor("length", length).divisor("width", width);
         let inputs = inputs.index("batch_out", &batch.output).index("width_out", &across.output).index("packs", &packs);
         let strategy = ReduceStrategy::Staged(Staged { vector, unroll: policy.unroll, read });
-        Ok(Some(self.decision(strategy, blocks, 0.into(), inputs)))
+        let bytes = &batch.size * &block * input.size();
+        let few_stores = length.ge(policy.streaming_length) | bytes.le(policy.streaming_bytes);
+        let streaming = planner.choose("loads that leave the cache alone", Benefit::Slight, [few_stores]);
+        Ok(Some(Decision { streaming, ..self.decision(strategy, blocks, 0.into(), inputs) }))
     }
 }
 

@@ -39,13 +39,17 @@ pub(super) fn decide(reduce: &Reduce, planner: &mut Planner) -> Result<Decision,
     let least = if rows.peel { i64::from(rows.vector) } else { 1 };
     let line = if rows.vector == wide { vectors.floor_div(2).sym_min(policy.least_lanes) } else { 1.into() };
     let span = planner.define("span", vectors.ceil_div(unroll).sym_max(line).sym_max(least))?;
-    let wanted = planner.define("wanted", span.sym_min(WARP).sym_max(&sharers))?;
+    // While the card is not full, more threads with fewer loads finish sooner, unless that takes a split.
+    let spread = planner.policy.multiprocessors * policy.spread_threads;
+    let spread = SymInt::from(spread).floor_div(&results).sym_min(&runs * &vectors);
+    let wanted = planner.define("wanted", span.sym_min(WARP).sym_max(&sharers).sym_max(spread))?;
     let group = planner.power_of_two("group", &wanted, threads)?;
     let per_block = planner.define("per_block", SymInt::from(threads).floor_div(&group))?;
     let tiles = planner.define("tiles", results.ceil_div(&per_block))?;
     let blocks = planner.policy.multiprocessors * policy.blocks_per_multiprocessor;
     let bytes = i64::from(reduce.accumulator_bytes()).into();
-    let (splits, workspace) = planner.splits(sharers.ceil_div(threads), (&tiles, &bytes), blocks.into())?;
+    let shares = sharers.gt(threads * policy.unsplit_blocks).select(sharers.ceil_div(threads), 1);
+    let (splits, workspace) = planner.splits(shares, (&tiles, &bytes), blocks.into())?;
 
     let phase = if rows.peel { input.misalignment(wide) } else { 0.into() };
     let mut inputs = Inputs::default().dimensions("kept", &kept, kept.len()).dimensions("reduced", &reduced, last);

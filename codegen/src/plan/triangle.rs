@@ -80,6 +80,7 @@ impl Triangle {
         let work = Work::Triangle { fill: self.fill, in_place: self.in_place, strategy };
         Decision {
             work,
+            streaming: true,
             blocks,
             workspace: 0.into(),
             extents,
@@ -152,7 +153,8 @@ impl Triangle {
         let inputs = Inputs::default().dimensions("axis", &dimensions, last).divisor("slots", &slots);
         let inputs = inputs.index("total", &total).index("phase", &phase);
         let extents = [dimension::extents(&dimensions), vec![total]].concat();
-        Ok(self.decision(TriangleStrategy::Strided(strided), blocks, extents, inputs))
+        let streaming = !strided.gather && self.is_read_once(planner);
+        Ok(Decision { streaming, ..self.decision(TriangleStrategy::Strided(strided), blocks, extents, inputs) })
     }
 
     /// Tiles dimension `axis`, along which the input is close, against the output's innermost.
@@ -186,11 +188,13 @@ impl Triangle {
         let inputs = Inputs::default().dimensions("axis", &dimensions, last - 1);
         let inputs = inputs.divisor("tiles_across", &tiles[0]).divisor("tiles_along", &tiles[1]);
         let inputs = inputs.index("phase", &skew.map_or(0.into(), |skew| output.misalignment(skew)));
-        Ok(self.decision(
-            TriangleStrategy::Tiled(Tiled { vector: vector.min(skew.unwrap_or(vector)), edge, skew }),
-            blocks,
-            dimension::extents(&dimensions),
-            inputs,
-        ))
+        let strategy = TriangleStrategy::Tiled(Tiled { vector: vector.min(skew.unwrap_or(vector)), edge, skew });
+        let streaming = whole && self.is_read_once(planner);
+        Ok(Decision { streaming, ..self.decision(strategy, blocks, dimension::extents(&dimensions), inputs) })
+    }
+
+    fn is_read_once(&self, planner: &mut Planner) -> bool {
+        let advances = self.dimensions.iter().map(|dimension| dimension.input.sym_ne(0) | dimension.size.sym_eq(1));
+        planner.choose("loads that leave the cache alone", Benefit::Slight, advances)
     }
 }

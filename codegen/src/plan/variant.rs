@@ -227,7 +227,7 @@ impl Trace {
         asked: &[Asked],
         policy: &Policy,
     ) -> Result<Variant, Error> {
-        let Decision { work, blocks, workspace, extents, inputs } = decision;
+        let Decision { work, streaming, blocks, workspace, extents, inputs } = decision;
         let wide = extents.iter().filter(|_| width == Width::W64).map(|extent| extent.le(width.limit()));
         let mut limits: Vec<_> = wide.chain([blocks.le(i64::from(i32::MAX))]).collect();
         limits.retain(|limit| !self.env.statically_known_true(limit));
@@ -240,7 +240,7 @@ impl Trace {
                 .try_for_each(|limit| if self.hinted && self.fails(limit) { Ok(()) } else { self.env.assume(limit) });
         }
         let names = inputs.0.iter().map(|(name, input, _)| (name.clone(), *input)).collect();
-        let plan = Plan { dtype: origin.input.dtype, threads: policy.threads, width, work, inputs: names };
+        let plan = Plan { dtype: origin.input.dtype, threads: policy.threads, width, streaming, work, inputs: names };
 
         let (mut builder, guards) = self.compile()?;
         let mut arguments = Vec::new();

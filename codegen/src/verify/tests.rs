@@ -28,15 +28,21 @@ impl Subject {
         verify_function(&self.function, self.variant.evidence.as_ref().unwrap())
     }
 
-    /// Runs on 41 by 43 elements. The host program sees aligned pointers, and the kernel's input is `skew` bytes off.
+    /// The first trap on a few matrices.
     fn trap(&self, skew: u64) -> Option<String> {
+        (41..=44).find_map(|rows| self.trap_on(rows, skew))
+    }
+
+    /// Runs on `rows` by 43 elements. The host program sees aligned pointers, and the kernel's input is `skew` bytes off.
+    fn trap_on(&self, rows: usize, skew: u64) -> Option<String> {
         let (host, addresses) = (&self.variant.host, Addresses { input: 1 << 20, output: 2 << 20, workspace: 3 << 20 });
         let mut registers = vec![0; host.registers()];
-        host.load(addresses, &[41, 43], &mut registers);
+        host.load(addresses, &[rows as i64, 43], &mut registers);
         assert_eq!(host.run(&mut registers, 0), Outcome::Launch);
         let input = addresses.input + skew;
         let launch = host.launch(&registers, Addresses { input, ..addresses }, 0.0).unwrap();
-        let (x, mut out, mut workspace) = (vec![0; 41 * 43 * 4], vec![0; 41 * 43 * 4], vec![0; launch.workspace_bytes]);
+        let (x, mut out, mut workspace) =
+            (vec![0; rows * 43 * 4], vec![0; rows * 43 * 4], vec![0; launch.workspace_bytes]);
         let memory = Memory {
             input: Region { address: input, bytes: &x },
             output: RegionMut { address: addresses.output, bytes: &mut out },

@@ -8,7 +8,7 @@ use symshape_codegen::{Addresses, Launch};
 
 use super::placed::Placed;
 use super::{Candidate, Invocation, Pointers, Scratch};
-use crate::Result;
+use crate::{Geometry, Result};
 
 const SLOTS: usize = 64;
 /// A call whose key is longer is not remembered.
@@ -63,15 +63,15 @@ impl Recent {
         }
         let (function, key) = (&call.function.0, &mut self.key);
         let phase = |address: u64| address & (function.period - 1);
-        let counts =
-            [call.input.rank(), call.output.map_or(0, |output| output.rank() + 1), call.parameter.iter().len()];
-        let shape = counts.into_iter().fold(0, |shape, count| shape << 8 | count as u64);
+        let form = |geometry: &Geometry| (geometry.rank() as u64) << 2 | u64::from(geometry.is_contiguous()) << 1 | 1;
+        let shape = form(call.input) << 32 | call.output.map_or(0, form) << 1 | u64::from(call.parameter.is_some());
         let phases = phase(pointers.input) << 32 | phase(pointers.output);
         key.clear();
         key.extend([function.serial, shape, phases, call.parameter.map_or(0, f64::to_bits)].map(|word| word as i64));
         for geometry in [Some(call.input), call.output].into_iter().flatten() {
             key.push(geometry.offset());
-            key.extend(geometry.sizes().iter().zip(geometry.strides()).flat_map(|(size, stride)| [*size, *stride]));
+            let strides = if geometry.is_contiguous() { &[] } else { geometry.strides() };
+            geometry.sizes().iter().chain(strides).for_each(|word| key.push(*word));
         }
         key.extend(call.arguments.iter().copied());
         FxBuildHasher.hash_one(&*key) as usize % SLOTS

@@ -85,36 +85,43 @@ impl Geometry {
     }
 
     /// The number of dimensions.
+    #[inline]
     pub fn rank(&self) -> usize {
         self.rank
     }
 
     /// The size of each dimension.
+    #[inline]
     pub fn sizes(&self) -> &[i64] {
         &self.sizes[..self.rank]
     }
 
     /// The step of each dimension, in elements.
+    #[inline]
     pub fn strides(&self) -> &[i64] {
         &self.strides[..self.rank]
     }
 
     /// Where in the storage the element with all indices zero lies.
+    #[inline]
     pub fn offset(&self) -> i64 {
         self.offset
     }
 
     /// The number of elements.
+    #[inline]
     pub fn numel(&self) -> u64 {
         self.numel.unsigned_abs()
     }
 
     /// Whether the elements lie in row-major order with no gaps.
+    #[inline]
     pub fn is_contiguous(&self) -> bool {
         self.row_major
     }
 
     /// The shortest run of the storage that holds every element.
+    #[inline]
     pub fn reach(&self) -> Range<i64> {
         self.reach.0..self.reach.1
     }

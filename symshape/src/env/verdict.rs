@@ -104,13 +104,14 @@ impl ShapeEnv {
         }
         let Some((truth, start)) = start.and_then(|start| Some((value_at(&facts, start, &claim)?, start))) else {
             let proved = [true, false].into_iter().find(|truth| query.proves(&claim.is(*truth)));
+            let proved = proved.or_else(|| facts.as_stated(&stated));
             return Ok(proved.map_or(Verdict::Unknown(Reason::Domain), Verdict::from));
         };
         let unknown = Verdict::Unknown(if truth { Reason::Counterexample } else { Reason::Example });
         let other = match query.satisfy(&claim.is(!truth), start) {
             Outcome::Impossible => return Ok(truth.into()),
             Outcome::Found(model) => model,
-            Outcome::Unknown => return Ok(unknown),
+            Outcome::Unknown => return Ok(facts.as_stated(&stated).map_or(unknown, Verdict::from)),
         };
         let witness = |model, truth| {
             let model = query.complete(model).filter(|model| value_at(&facts, model, &stated) == Some(truth))?;
@@ -175,6 +176,7 @@ impl ShapeEnv {
         let (stated, facts) = (self.open(claim).ok()?, self.facts_where(&claim.0.defined()).ok()?);
         let mut query = Query::new(&facts, effort);
         let claim = query.rewrite(&stated);
-        outcomes.iter().copied().find(|truth| query.proves(&claim.is(*truth)))
+        let proved = outcomes.iter().copied().find(|truth| query.proves(&claim.is(*truth)));
+        proved.or_else(|| facts.as_stated(&stated).filter(|truth| outcomes.contains(truth)))
     }
 }

@@ -76,6 +76,12 @@ impl Facts {
         Learner { facts: self, pending, fuel: MAX_CONSEQUENCES }.run()
     }
 
+    /// The value of a condition that was assumed in those very terms, which rewriting can later hide.
+    pub fn as_stated(&self, condition: &Cond) -> Option<bool> {
+        let mut stated = self.given.iter().flat_map(Cond::conjuncts);
+        stated.find(|fact| fact.node() == condition.node()).map(|fact| fact == condition)
+    }
+
     pub fn range(&self, atom: &Node) -> &Bounds {
         static ALL: Bounds = Bounds::ALL;
         self.ranges.get(atom).unwrap_or(&ALL)

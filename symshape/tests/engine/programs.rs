@@ -30,7 +30,9 @@ fn a_program_computes_what_the_evaluator_does() {
             Err(Stop::DivisionByZero) => prop_assert!(false, "the evaluator met no zero divisor"),
             Err(Stop::Overflow) => {
                 let is_large = |part: &symshape::Expr| {
-                    point.evaluate(part).is_ok_and(|x| x.as_int().is_some_and(|x| x > 1000 || x < -1000))
+                    point
+                        .evaluate(part)
+                        .is_ok_and(|x| x.as_int().is_some_and(|x| x.to_i64().is_none_or(|x| x.unsigned_abs() > 1000)))
                 };
                 prop_assert!(guard.walk().chain(value.walk()).any(is_large));
             }

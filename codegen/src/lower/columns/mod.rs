@@ -3,14 +3,17 @@
 //! The results are cut into *slots* of one vector. A block takes a tile of slots, `lanes` threads wide, and its `teams`
 //! of that many threads go down the reduced rows side by side. `splits` blocks may share a tile.
 
+mod gather;
+
 use symshape::SymInt;
 
+use self::gather::Gatherer;
 use super::fold::{Accumulators, Folder, Grid, Totals};
 use super::{Inputs, aligned_to, dot, input_view, mask, output_view, require_extents, require_multiples, with};
 use crate::Error;
 use crate::dimension::{self, Dimension};
 use crate::ir::{Builder, Type, Value, ViewHandle};
-use crate::plan::Columns;
+use crate::plan::{Columns, Gather};
 
 /// About how many loads of partial results a thread of the last block keeps in flight.
 const PARTIAL_LOADS: u32 = 32;
@@ -34,7 +37,7 @@ struct Kernel<'a> {
 }
 
 pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Columns, folder: &Folder) -> Result<(), Error> {
-    let Columns { vector, slots, store, join, .. } = shape;
+    let Columns { vector, slots, store, gather, .. } = shape;
     let (kept, reduced) = (inputs.dimensions(b, "kept"), inputs.dimensions(b, "reduced"));
     let (inner, outer) = kept.split_last().ok_or_else(|| Error::Internal("columns have no kept axis".into()))?;
     let (threads, dimensions) = (b.threads(), [&reduced[..], &kept].concat());
@@ -49,8 +52,8 @@ pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Columns, folder: &F
     let x = input_view(b, folder.types.input, &dimensions, aligned_to(vector));
     let out = output_view(b, folder.types.output, &kept, aligned_to(store));
     let (count, alone) = (slots * vector, lanes.as_i64() == Some(threads));
-    let shared =
-        (!alone || join.is_some()).then(|| folder.shared(b, "exchange", [join.unwrap_or(count).into(), threads]));
+    let exchanged = gather.map(|(_, vector)| vector).or((!alone).then_some(count));
+    let shared = exchanged.map(|count| folder.shared(b, "exchange", [count.into(), threads]));
 
     let per_tile = &lanes * i64::from(slots);
     let grid = folder.grid(b, inputs, (&total, per_tile.clone()), [i64::from(count).into(), lanes.clone()])?;
@@ -74,8 +77,10 @@ pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Columns, folder: &F
         totals,
     };
 
-    match join.zip(shared) {
-        Some((vector, shared)) => kernel.add_joined(b, x, &grid, (vector, shared), (&rows, &lane)),
+    let gatherer = |vector, shared| Gatherer { kernel: &kernel, grid: &grid, shared, vector, lane: &lane };
+    match gather.zip(shared) {
+        Some(((Gather::Joined, vector), shared)) => gatherer(vector, shared).add_joined(b, x, &rows),
+        Some(((Gather::Pooled, vector), shared)) => gatherer(vector, shared).add_pooled(b, inputs)?,
         None => kernel.add_rows(b, x, &grid, [&0.into(), &rows]),
     }
     kernel.combine_teams(b, shared);
@@ -115,64 +120,15 @@ impl Kernel<'_> {
     /// Adds the thread's share of the rows from `start` up to `end`.
     fn add_rows(&self, b: &mut Builder, x: ViewHandle, grid: &Grid, [start, end]: [&SymInt; 2]) {
         let stride = b.bind("stride", &self.teams * i64::from(self.shape.unroll));
+        let bounds = [start + &grid.split * &stride + &self.team, end.clone(), &grid.splits * &stride];
         b.when(self.team.lt(&self.teams), |b| {
-            b.range(
-                "top",
-                [&(start + &grid.split * &stride + &self.team), end, &(&grid.splits * &stride)],
-                1,
-                |b, top| {
-                    self.add_batch(b, x, |b, u, body| {
-                        let row = b.bind("row", &top + u * &self.teams);
-                        b.when(row.lt(end), |b| body(b, &row));
-                    });
-                },
-            );
-        });
-    }
-
-    /// Adds dense rows `vector` at a time, as if they were one row of whole vectors. A tile is a whole row wide.
-    fn add_joined(
-        &self,
-        b: &mut Builder,
-        x: ViewHandle,
-        grid: &Grid,
-        (vector, shared): (u32, Totals),
-        (rows, lane): (&SymInt, &SymInt),
-    ) {
-        let (last, count) = (self.kept.len() - 1, i64::from(vector));
-        b.require(self.lanes.sym_eq(&self.slot_sizes[last]));
-        b.require((&self.lanes * &self.teams).le(b.threads()));
-        b.require(rows.ge(count));
-        require_multiples(b, vector, self.kept[..last].iter().map(|dimension| &dimension.input));
-        let (groups, width) = (rows.floor_div(count), &self.lanes * count);
-        let mut joined = Kernel { shape: Columns { vector, ..self.shape }, ..self.clone() };
-        joined.kept[last].size = width.clone();
-        joined.reduced = vec![Dimension { size: groups.clone(), input: width, ..Dimension::unit() }];
-        joined.totals = self.folder.accumulators(b, vector);
-        let whole =
-            input_view(b, self.folder.types.input, &[&joined.reduced[..], &joined.kept].concat(), aligned_to(vector));
-        b.comment("Several rows at a time make whole vectors.");
-        joined.add_rows(b, whole, grid, [&0.into(), &groups]);
-
-        b.comment("Each thread gathers its own column from its team's vectors.");
-        b.unrolled("j", vector, |b, j| shared.store(b, &[j.clone(), b.thread.clone()], &joined.totals.get(b, j)));
-        b.barrier();
-        b.when(self.team.lt(&self.teams), |b| {
-            b.lemma((&self.team * &self.lanes + &self.lanes).le(b.threads()));
-            b.unrolled("j", vector, |b, j| {
-                let place = b.bind_below("place", j * &self.lanes + lane, &self.lanes * count);
-                let at = [&place % count, &self.team * &self.lanes + place.floor_div(count)];
-                self.folder.combine(b, (self.totals, &0.into()), shared.load(b, &at));
+            b.range("top", bounds.each_ref(), 1, |b, top| {
+                self.add_batch(b, x, |b, u, body| {
+                    let row = b.bind("row", &top + u * &self.teams);
+                    b.when(row.lt(end), |b| body(b, &row));
+                });
             });
         });
-        b.barrier();
-        b.comment("The rows that are left over.");
-        Kernel { shape: Columns { unroll: 1, ..self.shape }, ..self.clone() }.add_rows(
-            b,
-            x,
-            grid,
-            [&(groups * count), rows],
-        );
     }
 
     /// Adds a batch of rows. `row(b, u, body)` runs `body` on row `u` of the batch, if there is one.
