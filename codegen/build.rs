@@ -18,7 +18,8 @@ fn hash(path: &Path, digest: &mut Sha256) -> io::Result<()> {
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=src");
-    let mut digest = Sha256::new();
+    // The engine, whose answers shape the output too, has the same version.
+    let mut digest = Sha256::new_with_prefix(env!("CARGO_PKG_VERSION"));
     hash(Path::new("src"), &mut digest)?;
     let hex: String = digest.finalize().iter().take(16).map(|byte| format!("{byte:02x}")).collect();
     println!("cargo::rustc-env=SYMSHAPE_GENERATOR={hex}");

@@ -63,5 +63,5 @@ pub const WORKSPACE_COUNTER_BYTES: usize = 16 << 10;
 /// The alignment of a workspace, in bytes.
 pub const WORKSPACE_ALIGNMENT: usize = 256;
 
-/// A hash of this crate's source. Whatever is cached from its output is stale once this changes.
+/// A hash of this crate's version and source. Whatever is cached from its output is stale once this changes.
 pub const FINGERPRINT: &str = env!("SYMSHAPE_GENERATOR");

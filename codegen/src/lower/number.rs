@@ -1,5 +1,7 @@
 //! Elements as numbers in registers: decoding, casting and encoding them, and computing formulas on them.
 
+use symshape::Expr;
+
 use crate::ir::{Binary, Builder, Kind, Type, Unary, Value};
 use crate::op::formula::{Comparison, Function, Node, Operator};
 use crate::{DType, Formula};
@@ -150,6 +152,12 @@ impl Scope<'_> {
             Node::Unary(function, a) => Number::real(self.function(b, *function, a)),
             Node::Binary(Operator::Pow, base, exponent) if ty == Type::F32 && is_tame_power(base, exponent) => {
                 Number::real(self.compute(b, base).re.binary(self.tame_power, &self.compute(b, exponent).re))
+            }
+            // The same value, without the compiler's warning about a constant zero divisor.
+            Node::Binary(Operator::Div, left, right)
+                if matches!((&*right.0, &*self.count.kind), (Node::Count, Kind::Index(Expr::Int(0)))) =>
+            {
+                self.compute(b, left).each(|part| part.binary(Binary::Mul, &Value::number(ty, f64::INFINITY)))
             }
             Node::Binary(operator, left, right) => {
                 let (left, right) = (self.compute(b, left), self.compute(b, right));

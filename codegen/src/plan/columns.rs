@@ -120,11 +120,8 @@ fn joined(reduce: &Reduce, planner: &mut Planner, vector: u32) -> Result<Option<
     let dense = [inner.input.sym_eq(1), down.input.sym_eq(&line), line.le(threads)];
     let large = [groups.ge(1), (&groups * &line).ge(threads * i64::from(unroll))];
     let aligned = input.aligned(vector, outer.iter().map(|dimension| &dimension.input));
-    if !planner.choose(
-        "narrow rows joined into vectors",
-        Benefit::Slight,
-        dense.into_iter().chain(large).chain(aligned),
-    ) {
+    let conditions = dense.into_iter().chain(large).chain(aligned);
+    if !planner.choose("narrow rows joined into vectors", Benefit::Slight, conditions) {
         return Ok(None);
     }
     let teams = planner.define("teams", SymInt::from(threads).floor_div(&line))?;

@@ -89,7 +89,8 @@ impl Recent {
         let (variant, [old_input, old_output]) = slot.taken.as_ref().filter(|_| slot.key[..slot.length] == self.key)?;
         let (input, output) = (old_input.moved(pointers.input)?, old_output.moved(pointers.output)?);
         let in_place = old_input.first == old_output.first;
-        if if in_place { input.first != output.first } else { input.meets(&output.bytes) } {
+        let overlaps_as_before = if in_place { input.first == output.first } else { !input.meets(&output.bytes) };
+        if !overlaps_as_before {
             return None;
         }
         // SAFETY: the key holds the function's serial number, so this is a variant of the function that the call

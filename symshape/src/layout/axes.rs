@@ -5,6 +5,7 @@ use crate::sym::{SymBool, SymInt};
 
 /// One loop: its extent, and its stride in each tensor.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct Axis {
     /// The extent.
     pub size: SymInt,

@@ -37,6 +37,7 @@ pub enum Operand {
 /// A fault stops the program, unless the instruction is `speculative`: then it only marks the target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "each variant says what its fields are")]
+#[non_exhaustive]
 pub enum Instruction {
     /// `target = a op b`, where `op` is one of `Add Sub Mul FloorDiv Mod Min Max Eq Ne Lt Le Gt Ge And Or`.
     Binary { target: Register, op: BinaryOp, a: Operand, b: Operand, speculative: bool },
@@ -48,6 +49,7 @@ pub enum Instruction {
 
 /// Why a [`Program`] did not reach its end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[non_exhaustive]
 pub enum Stop {
     /// The guard of this index is false.
     #[error("guard {0} does not hold")]

@@ -28,7 +28,8 @@ fn a_program_computes_what_the_evaluator_does() {
             Ok(()) => prop_assert_eq!((true, registers[result.index()].into()), (passes.is_true(), expected)),
             Err(Stop::Guard(failed)) => prop_assert!(failed == index && !passes.is_true()),
             Err(Stop::DivisionByZero) => prop_assert!(false, "the evaluator met no zero divisor"),
-            Err(Stop::Overflow) => {
+            Err(stop) => {
+                prop_assert_eq!(stop, Stop::Overflow);
                 let is_large = |part: &symshape::Expr| {
                     point
                         .evaluate(part)

@@ -41,6 +41,7 @@ impl Body {
                         comment(meaning)
                     ));
                 }
+                other => return Err(Error::Internal(format!("a host program has the instruction {other:?}"))),
             }
         }
         Ok(body)
