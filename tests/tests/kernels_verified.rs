@@ -45,6 +45,18 @@ fn every_strategy_is_proved() {
 }
 
 #[test]
+fn gathering_kernels_are_proved_for_sizes_and_output_strides_of_any_magnitude() {
+    let spec = "symbols = { m.min = 4096, c.min = 8 }\nkernel = [\n\
+        { name = 'joined', expr = 'sum(x, 0)', dtype = 'f16', sizes = ['m', 3], out_strides = 'any', alignment = 16 },\n\
+        { name = 'pooled', expr = 'sum(x, [0, 2])', dtype = 'f16', sizes = ['m', '8 * c', 49], out_strides = 'any', alignment = 16 }]";
+    for (name, declaration) in Spec::parse("gather.toml", spec).unwrap().kernels() {
+        let (_, variants) = declaration.cover(&Policy::for_architecture(90)).unwrap();
+        assert!(variants.iter().any(|variant| variant.report.vector_bytes == 16), "{name}");
+        assert_mostly_proved(variants.iter().map(|variant| (name.to_owned(), variant.verify())).collect());
+    }
+}
+
+#[test]
 fn the_examples_kernels_are_proved() {
     let (policy, mut variants) = (Policy::for_architecture(90), Vec::new());
     for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/specs")).unwrap() {

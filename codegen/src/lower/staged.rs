@@ -57,6 +57,8 @@ pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Staged, folder: &Fo
     let read = i64::from(shape.read);
     b.range("result", [&thread, &(&count * &width), &threads.into()], 1, |b, result| {
         let (item, column) = b.split(["item", "column"], &result, &width);
+        b.lemma(item.lt(&count));
+        b.lemma((&item * &length + &length).le(&count * &length));
         let total = folder.accumulators(b, 1);
         let turn = match (width.as_i64(), shape.read) {
             (Some(1), _) | (_, 2..) => SymInt::from(0),
@@ -74,6 +76,7 @@ pub(super) fn lower(b: &mut Builder, inputs: &Inputs, shape: Staged, folder: &Fo
                 b.bind_below("place", place.ge(&length).select(&place - &length, &place), &length)
             };
             let row = b.bind("row", &item * &length + place);
+            b.lemma(row.lt(&count * &length));
             let loaded = b.keep("loaded", b.load(stage, &[row * &width + &column], shape.read));
             folder.add_vector(b, (total, &0.into()), &loaded, shape.read);
         });

@@ -66,7 +66,11 @@ fn rearranged(env: &ShapeEnv, evidence: &Evidence, effort: &Effort, verification
 pub(super) fn verify(function: &Function, evidence: &Evidence, verification: &mut Verification) -> Result<(), Error> {
     let (env, effort) = (evidence.env.fork_without_hints(), Effort::default());
     let mut ordered = env.fork();
-    rearranged(&env, evidence, &effort, verification).iter().try_for_each(|fact| ordered.assume(fact))?;
+    match rearranged(&env, evidence, &effort, verification).iter().try_for_each(|fact| ordered.assume(fact)) {
+        // No ordering passes the guards, so nothing is ever launched.
+        Err(symshape::Error::Contradiction(_)) => return Ok(()),
+        assumed => assumed?,
+    }
     let mut oblige = |env: &ShapeEnv, claim: SymBool, what: &str| {
         verification.record(&claim, prove(env, evidence, &effort, &claim), what);
     };

@@ -31,7 +31,7 @@ impl Gatherer<'_> {
         b.require(lanes.sym_eq(&kernel.slot_sizes[last]));
         b.require(rows.ge(count));
         let (mut wide, groups) = (kernel.clone(), rows.floor_div(count));
-        wide.kept[last].size = lanes * count;
+        wide.kept[last] = Dimension { size: lanes * count, input: 1.into(), ..Dimension::unit() };
         wide.reduced = vec![Dimension { size: groups.clone(), input: lanes * count, ..Dimension::unit() }];
         self.walk(b, wide);
 
