@@ -24,6 +24,11 @@ impl Width {
         }
     }
 
+    /// The greatest index.
+    pub(crate) const fn greatest(self) -> i64 {
+        i64::MAX >> (64 - self.bits())
+    }
+
     /// The greatest extent that a kernel takes. It leaves room for a whole grid to step once past the end.
     pub(crate) const fn limit(self) -> i64 {
         match self {

@@ -198,6 +198,12 @@ impl Op {
         Ok(k.sym_min(columns).sym_max(-rows))
     }
 
+    /// The result's rank, for an input of `rank` dimensions.
+    pub(crate) fn output_rank(&self, rank: usize) -> Result<usize, Error> {
+        let ones = |count: usize| vec![SymInt::from(1); count];
+        Ok(self.output_sizes(&ones(rank.min(MAX_RANK + 1)), &ones(self.symbols().len()))?.len())
+    }
+
     /// The part of `input` that the operation reads, before any triangle is masked.
     pub(crate) fn viewed(&self, input: &Layout, arguments: &[SymInt]) -> Result<Layout, Error> {
         Ok(match self.view() {

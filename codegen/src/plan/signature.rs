@@ -1,10 +1,10 @@
 //! Planning just in time, where every size and stride is a symbol.
 
-use symshape::{Layout, ShapeEnv, SymInt, Symbol};
+use symshape::{Layout, ShapeEnv, Symbol};
 
 use super::call::{Call, plan};
 use super::{Policy, Variant};
-use crate::{Addresses, DType, Error, MAX_RANK, Op};
+use crate::{Addresses, DType, Error, Op};
 
 /// What is fixed among calls that may share a variant: the operation, the type, the rank, and which strides are given.
 ///
@@ -64,9 +64,7 @@ impl Signature {
     }
 
     fn symbolic(&self, hints: Option<&[i64]>) -> Result<(ShapeEnv, Call, Vec<Symbol>), Error> {
-        let ones = |count: usize| vec![SymInt::from(1); count];
-        let output_rank =
-            self.op.output_sizes(&ones(self.rank.min(MAX_RANK + 1)), &ones(self.op.symbols().len()))?.len();
+        let output_rank = self.op.output_rank(self.rank)?;
         let (mut env, mut inputs) = (ShapeEnv::new(), Vec::new());
         let mut declare = |names: Vec<String>, least: i64| {
             let symbol = |name: String| {

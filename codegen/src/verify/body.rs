@@ -25,7 +25,7 @@ struct Walk<'a> {
 pub(super) fn verify(function: &Function, verification: &mut Verification) -> Result<(), Error> {
     let mut blank = ShapeEnv::new();
     let symbols = function.symbols.iter().map(|symbol| blank.unbacked(symbol.name(), ..)).collect::<Result<_, _>>()?;
-    let greatest = i64::MAX >> (64 - function.width.bits());
+    let greatest = function.width.greatest();
     let (mut walk, mut facts) = (Walk { function, verification, symbols, greatest, splits: None }, Facts::new(blank));
     for parameter in &function.parameters {
         if let Parameter::Index(symbol) | Parameter::Divisor(symbol) = parameter {

@@ -84,7 +84,7 @@ pub(super) fn verify(function: &Function, evidence: &Evidence, verification: &mu
         |symbol: &Symbol| arguments.iter().find(|(known, _)| *known == symbol).map(|(_, value)| (*value).clone());
     let term = |tree| terms::integer(tree, &lookup);
 
-    let greatest = i64::MAX >> (64 - function.width.bits());
+    let greatest = function.width.greatest();
     for (_, value) in arguments.iter().filter(|_| greatest < i64::MAX) {
         oblige(&env, value.ge(-greatest) & value.le(greatest), "an argument fits the index width");
     }

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use symshape::SymInt;
-
 use super::Scope;
 use super::source::{Result, SpecError, Table, Text, Value, nearest};
 use crate::aot::c::names;
@@ -41,8 +39,7 @@ impl<'a> Fields<'a> {
         let dtype = element_type(scope, &file.text(table.require("dtype", r#""float32""#)?)?)?;
         let sizes = file.texts(table.require("sizes", r#"["rows", 128]"#)?, r#"["rows", 128]"#)?;
 
-        let ones = |count| vec![SymInt::from(1); count];
-        let output_rank = op.output_sizes(&ones(sizes.len()), &ones(op.symbols().len())).map_or(0, |sizes| sizes.len());
+        let output_rank = op.output_rank(sizes.len()).unwrap_or(0);
         let strides = |key, rank| match table.get(key) {
             None => Ok(None),
             Some(all) if all.get_ref().as_str().map(str::trim) == Some(ANY) => Ok(Some(vec![file.text(all)?; rank])),
