@@ -125,6 +125,19 @@ fn kernels_that_know_no_size_match_the_evaluator() {
 }
 
 #[test]
+fn results_along_different_unknown_sizes_do_not_need_them_equal() {
+    let mut env = ShapeEnv::new();
+    let sizes = ["m", "n"].map(|name| env.unbacked(name, 1..).unwrap());
+    let op = Op::program("return arange(x.size(-1)) * 2, sum(x, dim=1)", &["x"], &[""; 0]).unwrap();
+    let declaration = Declaration::with_inputs(&env, op, &[(DType::Int64, Layout::contiguous(&sizes))]).unwrap();
+    let (function, layouts) = (Device::cpu().compile(&declaration).unwrap(), [Geometry::contiguous(&[2, 3]).unwrap()]);
+    let mut inputs = [HostTensor::from_slice(layouts[0], &[1_i64, 2, 3, 4, 5, 6]).unwrap()];
+    let results = function.on_all(&layouts).arguments(&[2, 3]).run_host_all(&mut inputs).unwrap();
+    let values = |result: &HostTensor| Vec::from_iter(result.elements().map(|element| element.parts().0));
+    assert_eq!(Vec::from_iter(results.iter().map(values)), [vec![0.0, 2.0, 4.0], vec![6.0, 15.0]]);
+}
+
+#[test]
 fn integers_at_their_edges_are_as_in_pytorch() {
     let run = |text: &str, k: i64| -> Vec<f64> {
         let layouts = [Geometry::contiguous(&[4]).unwrap(), Geometry::contiguous(&[]).unwrap()];

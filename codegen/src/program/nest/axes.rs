@@ -138,7 +138,9 @@ impl Tracer<'_> {
         if !insists {
             return Ok(self.holds(&equal));
         }
-        if self.hinted(&equal).is_some() || self.env.statically_known_true(&!&equal) {
+        // Two sizes of one term need an axis each anyway.
+        let are_apart = self.terms.iter().any(|term| term.shape.contains(a) && term.shape.contains(b));
+        if are_apart || self.hinted(&equal).is_some() || self.env.statically_known_true(&!&equal) {
             return Ok(false);
         }
         let fault = |_: &Self| {
