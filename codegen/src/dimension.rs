@@ -75,6 +75,11 @@ pub(crate) fn dot(at: &[SymInt], dimensions: &[Dimension], track: TrackId) -> Sy
     at.iter().zip(dimensions).map(|(coordinate, dimension)| coordinate * &dimension[track]).sum()
 }
 
+/// The elements from a track's first to its last, where no step is negative.
+pub(crate) fn span(dimensions: &[Dimension], track: TrackId) -> SymInt {
+    dimensions.iter().map(|dimension| (&dimension.size - 1) * &dimension[track]).sum::<SymInt>() + 1
+}
+
 /// More than the distance that a mask's edge can move.
 pub(crate) fn diagonals(dimensions: &[Dimension], edge: TrackId) -> SymInt {
     dimensions.iter().filter(|dimension| dimension.moves(edge)).map(|dimension| &dimension.size).sum::<SymInt>() + 1

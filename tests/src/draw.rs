@@ -168,6 +168,36 @@ impl Family {
     }
 }
 
+/// A reduction of about `elements`, taken from a dense tensor by permuting, slicing and stepping as users do.
+pub fn reduction_of_a_view(seed: u64, elements: i64) -> (Operation, Tensor) {
+    let rng = &mut SmallRng::seed_from_u64(seed);
+    let rank = rng.random_range(2..=4);
+    let mut sizes = Vec::new();
+    for _ in 1..rank {
+        let room = (elements / 2 / sizes.iter().product::<i64>()).max(1);
+        let ragged = rng.random_range(2..100);
+        sizes.push(pick(rng, &[2, 3, 4, 8, 16, 32, 48, ragged, ragged, ragged]).min(room));
+    }
+    sizes.insert(rng.random_range(0..rank), elements / sizes.iter().product::<i64>() + rng.random_range(0..8));
+    let mut order: Vec<usize> = (0..rank).collect();
+    if rng.random_bool(0.3) {
+        order.shuffle(rng);
+    }
+    let (mut strides, mut stride, mut offset) = (vec![0; rank], 1, 0);
+    for axis in order.into_iter().rev() {
+        let (start, step) = if rng.random_bool(0.8) { (0, 1) } else { pick(rng, &[(1, 1), (3, 1), (0, 2)]) };
+        (strides[axis], offset) = (stride * step, offset + start * stride);
+        stride *= start + sizes[axis] * step;
+    }
+    let mut dims: Vec<usize> = (0..rank).filter(|_| rng.random_bool(0.4)).take(rank - 1).collect();
+    dims.extend(dims.is_empty().then_some(0));
+    let dtype = pick(rng, &[DType::Bool, DType::Int8, DType::UInt8, DType::Float16, DType::Int32, DType::Float64]);
+    let name = pick(rng, &["sum", "sum", "amax", "any", "all"]);
+    let operation = Operation { view: View::Whole, action: Action::Reduce { name, p: 2.0, dims, keepdim: false } };
+    let x = tensor(&operation, dtype, Shape { sizes, strides, offset }, rng);
+    (operation, x)
+}
+
 /// Data for `operation`. The values are small and dyadic, so that sums are exact in any order.
 pub fn tensor(operation: &Operation, dtype: DType, shape: Shape, rng: &mut SmallRng) -> Tensor {
     let name = if let Action::Reduce { name, .. } = operation.action { name } else { "copy" };

@@ -11,6 +11,7 @@ use symshape_runtime::{DType, Function};
 use symshape_tests::catalog::{self, K, Planned, ProgramEntry};
 use symshape_tests::draw::{self, Family};
 use symshape_tests::reference::{Operation, matches};
+use symshape_tests::seeds;
 use symshape_tests::tensor::Tensor;
 
 /// Checks one call against the reference, and returns the result's storage.
@@ -144,6 +145,26 @@ fn gpu_random_layouts_match_the_reference() {
             check(device, &family.operation, &family.tensor(&values, &mut rng), k);
         }
     });
+}
+
+fn check_reductions_of_views(devices: [(Device, i64); 2], count: u64) {
+    seeds(count).into_par_iter().for_each(|seed| {
+        let (device, elements) = &devices[usize::from(seed % 4 == 0)];
+        let (operation, x) = draw::reduction_of_a_view(seed, *elements);
+        check(device, &operation, &x, K);
+    });
+}
+
+#[test]
+fn reductions_of_sliced_and_permuted_views_match_the_reference() {
+    check_reductions_of_views([(Device::builder().policy(Policy::tiny()).cpu(), 4000), (Device::cpu(), 20_000)], 120);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn gpu_random_reductions_of_views_match_the_reference() {
+    let tiny = Device::builder().policy(Policy::tiny()).open(0).unwrap();
+    check_reductions_of_views([(Device::open(0).unwrap(), 200_000), (tiny, 4000)], 300);
 }
 
 fn gpu() -> (Device, Queue) {

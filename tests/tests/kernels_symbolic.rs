@@ -172,7 +172,7 @@ fn a_specialised_variant_is_right_wherever_its_guards_hold() {
         "tiles skewed to the output's sectors",
         "narrow rows joined into vectors",
         "shorter vectors",
-        "short runs read end to end",
+        "aligned vectors whose totals are regrouped",
         "not runs of whole vectors",
         "elements for short runs",
         "vector loads and stores",

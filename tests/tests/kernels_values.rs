@@ -122,8 +122,36 @@ fn the_library_goes_past_pytorch(device: &Device) {
     );
 }
 
+/// A quantiser's quotients are found without a division and its clamp is left to the cast, and neither may show.
+fn quantisers_round_as_written(device: &Device) {
+    let run = |text: &str, x: &[f32], s: &[f32]| -> Vec<Element> {
+        let layouts = [Geometry::contiguous(&[x.len() as i64]).unwrap(); 2];
+        let mut inputs = [x, s].map(|values| HostTensor::from_slice(layouts[0], values).unwrap());
+        let function = device.program(Op::program(text, &["x", "s"], &[""; 0]).unwrap(), &[Float32; 2]).unwrap();
+        function.on_all(&layouts).run_host_all(&mut inputs).unwrap()[0].elements().collect()
+    };
+    let edges = [0.0, 1e-45, 3e-39, 1e-30, 0.1, 1.0, 3.0, 16_777_215.0, 1e30, f32::MAX, f32::INFINITY, f32::NAN];
+    let edges = [edges, edges.map(|edge| -edge)].concat();
+    let mut pairs: Vec<(f32, f32)> = edges.iter().flat_map(|x| edges.iter().map(|s| (*x, *s))).collect();
+    // Every bit of these quotients is left of the point.
+    pairs.extend((1..5000).map(|at| ((at as f32).sin() * 1e12, (at as f32).cos() * 1e3)));
+    let (x, s): (Vec<f32>, Vec<f32>) = pairs.into_iter().unzip();
+    for ((got, x), s) in run("round(x / s)", &x, &s).into_iter().zip(&x).zip(&s) {
+        let (got, expected) = (got.parts().0 as f32, (x / s).round_ties_even());
+        assert!(got.to_bits() == expected.to_bits() || got.is_nan() && expected.is_nan(), "{x} / {s} gave {got}");
+    }
+    assert_eq!(run("x / s", &[3e-39], &[3.0]), [Float((3e-39_f32 / 3.0).into())]);
+
+    let (x, s) = ([f32::NEG_INFINITY, -500.0, 3.0, 500.0], [1.0; 4]);
+    let clamped = |limits: &str| run(&format!("clamp(x / s, {limits}).to(float8_e4m3fn)"), &x, &s);
+    assert_eq!(clamped("-448, 448"), [-448.0, -448.0, 3.0, 448.0].map(Float));
+    assert_eq!(clamped("-416, 0"), [-416.0, -416.0, 0.0, 0.0].map(Float));
+    assert_eq!(clamped("448, 1000"), [448.0; 4].map(Float));
+}
+
 #[test]
 fn known_answers_hold_on_the_interpreter() {
+    quantisers_round_as_written(&Device::cpu());
     shipped_faults_are_absent(&Device::cpu());
     the_library_goes_past_pytorch(&Device::cpu());
 }
@@ -131,6 +159,7 @@ fn known_answers_hold_on_the_interpreter() {
 #[test]
 #[ignore = "needs a GPU"]
 fn gpu_known_answers_hold() {
+    quantisers_round_as_written(&Device::open(0).unwrap());
     shipped_faults_are_absent(&Device::open(0).unwrap());
     the_library_goes_past_pytorch(&Device::open(0).unwrap());
 }

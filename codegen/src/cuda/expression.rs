@@ -7,7 +7,9 @@ use symshape::{BinaryOp, Expr};
 use super::{Printer, cell_name, type_name};
 use crate::DType;
 use crate::graph::Function;
-use crate::ir::{Access, Binary, Kind, Parameter, Place, Shuffle, Space, Type, Unary, Value, shift_for, source_name};
+use crate::ir::{
+    Access, Binary, Kind, Parameter, Place, Shuffle, Space, Statement, Type, Unary, Value, shift_for, source_name,
+};
 
 /// How tightly an expression binds. C's finer levels are lumped together, and get parentheses between them.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -166,6 +168,7 @@ fn binary(op: Binary, ty: Type, a: Code, b: Code) -> Code {
         Binary::Pow => return Code::call(&math("pow", ty), [a, b]),
         Binary::NarrowPair(dtype) => return Code::call(&format!("to_{}_pair", format_name(dtype)), [a, b]),
         Binary::Share => return Code::call("share", [a, b]),
+        Binary::QuickDiv => return Code::call("quick_divide", [a, b]),
         Binary::RoughPow => return Code::call("__powf", [a, b]),
         Binary::QuickPow => return Code::call("quick_pow", [a, b]),
         Binary::Hypot => return Code::call(&math("hypot", ty), [a, b]),
@@ -292,6 +295,18 @@ impl Printer<'_> {
         }
         let narrow = self.function.views[access.view].cell(access.count).bytes < 4;
         if narrow { self.cell(access).cast("u32") } else { self.cell(access) }
+    }
+
+    /// A branch that only streams a vector from a place already computed, as one instruction. Left to itself, the
+    /// compiler would move that computation into the branch, and a thread's loads would go out one by one.
+    pub(super) fn predicated(&self, test: &Value, then: &[Statement], otherwise: &[Statement]) -> Option<String> {
+        let ([Statement::Set(place, value)], []) = (then, otherwise) else { return None };
+        let Kind::Load(access) = &*value.kind else { return None };
+        let view = &self.function.views[access.view];
+        let is_ready = matches!((&access.coordinates[..], &view.axes[..]), ([Expr::Symbol(_)], [(_, Expr::Int(1))]));
+        (is_ready && view.streaming && self.is_tensor_vector(access)).then(|| {
+            format!("stream_vector_if({}, &{}, {});", self.value(test), self.element(access), self.place(place))
+        })
     }
 
     pub(super) fn store(&self, access: &Access, value: &Value) -> String {

@@ -92,7 +92,8 @@ impl Printer<'_> {
         let function = self.function;
         let (threads, cluster) = (function.threads / function.cluster, function.cluster);
         let clustered = if cluster > 1 { format!(" __cluster_dims__({cluster}, 1, 1)") } else { String::new() };
-        self.line(&format!("extern \"C\" __global__ void{clustered} __launch_bounds__({threads}) {name}("));
+        let resident = function.resident.map_or(String::new(), |blocks| format!(", {blocks}"));
+        self.line(&format!("extern \"C\" __global__ void{clustered} __launch_bounds__({threads}{resident}) {name}("));
         let mut line = "   ".to_owned();
         for (position, parameter) in function.parameters.iter().enumerate() {
             let parameter = self.parameter(parameter);
@@ -163,6 +164,7 @@ impl Printer<'_> {
             Statement::Set(place, value) => format!("{} = {};", self.place(place), self.value(value)),
             Statement::Store(access, value) => self.store(access, value),
             Statement::Touch(access) => format!("touch(&{});", self.element(access)),
+            Statement::If(test, then, otherwise) if let Some(load) = self.predicated(test, then, otherwise) => load,
             Statement::If(test, then, otherwise) => {
                 self.nested(&format!("if ({})", self.value(test)), then);
                 if !otherwise.is_empty() {

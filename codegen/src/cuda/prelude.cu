@@ -201,6 +201,20 @@ __device__ inline float share(float amount, float count) {
   return fmaf(fmaf(amount * each, -count, amount), each, amount * each);
 }
 
+// quick_divide
+// A product by the reciprocal and one correction, which rounds as a division does. It has no branch, so elements with one
+// divisor share all but its last two lines. Both sides are first scaled to bring the divisor near 1.
+__device__ inline float quick_divide(float a, float b) {
+  const float scale = __int_as_float(max(0x7e800000 - (__float_as_int(b) & 0x7f800000), 0x00800000));
+  const float divisor = __fmul_rn(b, scale);
+  float rough;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(rough) : "f"(divisor));
+  // The error is NaN if the divisor is 0 or infinite, and the minimum drops it.
+  const float inverse = fmaf(rough, fminf(fmaf(-divisor, rough, 1.0f), 1.0f), rough);
+  const float dividend = __fmul_rn(a, scale), quotient = __fmul_rn(dividend, inverse), rest = fmaf(-quotient, divisor, dividend);
+  return fabsf(rest) < fabsf(dividend) ? fmaf(rest, inverse, quotient) : quotient;
+}
+
 // int_modulo
 template <class T> __device__ inline T int_modulo(T a, T b) {
   const T rest = b == 0 || b == -1 ? 0 : a % b;
@@ -282,6 +296,12 @@ __device__ inline u128 stream_vector(const void *from) {
   asm volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
                : "=r"(v.word[0]), "=r"(v.word[1]), "=r"(v.word[2]), "=r"(v.word[3]) : "l"(from) : "memory");
   return v;
+}
+
+// stream_vector_if
+__device__ inline void stream_vector_if(bool is_wanted, const void *from, u128 &v) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4]; }"
+               : "+r"(v.word[0]), "+r"(v.word[1]), "+r"(v.word[2]), "+r"(v.word[3]) : "l"(from), "r"((u32)is_wanted) : "memory");
 }
 
 // write_vector

@@ -1,6 +1,7 @@
 //! When each node is computed: once a thread, once a result or once an element, and in which pass over the elements.
 
-use super::{FoldId, Graph, MaskId, NodeId, Operation, Store, TrackId};
+use super::{FoldId, Function, Graph, MaskId, NodeId, Operation, Store, TrackId};
+use crate::DType;
 
 /// What a value varies with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
@@ -87,6 +88,24 @@ impl Graph {
     /// The nodes that come from device memory and move a mask's edge.
     pub fn bounds(&self) -> Vec<NodeId> {
         self.masks.iter().filter_map(|mask| Some(mask.bound?.value)).collect()
+    }
+
+    /// For each node, whether all its uses round a value far below any `float16` to zero, as a quantiser's do.
+    pub fn rounded_off(&self) -> Vec<bool> {
+        let mut is_rounded = vec![true; self.nodes.len()];
+        let folded = self.folds.iter().flat_map(|fold| &fold.operands);
+        folded.chain(self.stores.iter().map(|store| &store.value)).for_each(|node| is_rounded[node.0] = false);
+        for (id, node) in self.nodes.iter().enumerate().rev() {
+            let rounds = match node.operation {
+                Operation::Apply(Function::Round | Function::Trunc, _) => true,
+                Operation::Cast(_) if node.dtype.is_integral() => node.dtype != DType::Bool,
+                Operation::Cast(_) if node.dtype.is_float8() || node.dtype == DType::Float16 => true,
+                Operation::Cast(_) | Operation::Apply(Function::Min | Function::Max, _) => is_rounded[id],
+                _ => false,
+            };
+            self.operands(NodeId(id)).into_iter().for_each(|operand| is_rounded[operand.0] &= rounds);
+        }
+        is_rounded
     }
 
     pub fn is_stored(&self, track: TrackId) -> bool {

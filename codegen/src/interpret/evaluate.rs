@@ -101,7 +101,9 @@ impl Machine<'_> {
 
     fn load(&mut self, access: &Access, thread: usize) -> Result<u128, Trap> {
         let (at, now) = (self.locate(access, thread)?, self.stamp(thread));
+        let has_gaps = self.function.views[access.view].has_gaps;
         let loaded = match self.homes[access.view].map(|home| &mut self.storages[home]) {
+            Some(Storage::Tracked(memory)) if has_gaps => memory.untracked().load(at.0, at.1),
             Some(Storage::Tracked(memory)) => memory.load(at, now, &self.arrivals),
             Some(Storage::ReadOnly(memory)) => memory.load(at.0, at.1),
             None => Err("an access out of bounds"),

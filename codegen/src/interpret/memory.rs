@@ -127,6 +127,11 @@ impl<'a> Tracked<'a> {
         }
     }
 
+    /// The same bytes, for reads that need no order.
+    pub fn untracked(&self) -> Region<'_> {
+        Region { address: self.region.address, bytes: self.region.bytes }
+    }
+
     /// The bytes of a counter, which only the arrival touches.
     pub fn counter(&mut self, address: u64) -> Result<&mut [u8], &'static str> {
         let range = locate(self.region.address, self.region.bytes.len(), address, 4)?;

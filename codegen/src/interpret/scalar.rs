@@ -102,7 +102,7 @@ pub(super) fn binary(op: Binary, ty: Type, a: u128, b: u128) -> Option<u128> {
             Binary::Add => a + b,
             Binary::Sub => a - b,
             Binary::Mul => a * b,
-            Binary::Div | Binary::Share => a / b,
+            Binary::Div | Binary::Share | Binary::QuickDiv => a / b,
             Binary::FloorDiv => divide_floats(a, b).0,
             Binary::Mod => divide_floats(a, b).1,
             Binary::Min | Binary::Max if a.is_nan() || b.is_nan() => f64::NAN,
@@ -140,7 +140,13 @@ pub(super) fn binary(op: Binary, ty: Type, a: u128, b: u128) -> Option<u128> {
         Binary::Less => (a < b).into(),
         Binary::Equal => (a == b).into(),
         Binary::NotEqual => (a != b).into(),
-        Binary::Div | Binary::Share | Binary::RoughPow | Binary::QuickPow | Binary::Hypot | Binary::NarrowPair(_) => {
+        Binary::Div
+        | Binary::Share
+        | Binary::QuickDiv
+        | Binary::RoughPow
+        | Binary::QuickPow
+        | Binary::Hypot
+        | Binary::NarrowPair(_) => {
             return None;
         }
     };

@@ -38,6 +38,7 @@ impl Builder {
             threads,
             cluster,
             width,
+            resident: None,
             dependent: false,
             parameters: Vec::new(),
             thread: symbol(&thread)?,
@@ -154,6 +155,10 @@ impl Builder {
         ViewHandle(self.function.views.len() - 1)
     }
 
+    pub fn overlook_gaps(&mut self, ViewHandle(view): ViewHandle) {
+        self.function.views[view].has_gaps = true;
+    }
+
     /// Declares an array in shared memory, or in a cluster's, from each axis's size and stride.
     pub fn shared(&mut self, name: &str, space: Space, element: Cell, axes: &[(i64, i64)]) -> ViewHandle {
         let axes = axes.iter().map(|&(size, stride)| (Expr::Int(size), Expr::Int(stride))).collect();
@@ -166,6 +171,7 @@ impl Builder {
             phase: Expr::Int(0),
             alignment: 16 / element.bytes,
             streaming: false,
+            has_gaps: false,
         })
     }
 

@@ -22,6 +22,8 @@ pub(crate) struct Function {
     /// The threads that work as one block. In a cluster those are the threads of all its blocks, numbered in turn.
     pub threads: u32,
     pub cluster: u32,
+    /// Advice on how many blocks a multiprocessor should have registers for.
+    pub resident: Option<u32>,
     pub width: Width,
     /// Whether the kernel starts by waiting for the one before it.
     pub dependent: bool,
@@ -81,6 +83,9 @@ pub(crate) struct View {
     pub alignment: u32,
     /// Advice that what is read is not worth caching.
     pub streaming: bool,
+    /// Whether it takes in the gaps of a tensor that is only read. Others may write those, which is no race: what is read
+    /// of them is dropped.
+    pub has_gaps: bool,
 }
 
 /// What one access moves: a value of a type, and how many bytes of memory hold it.

@@ -96,6 +96,8 @@ pub(crate) enum Binary {
     Div,
     /// As `Div` by a finite number of 1 or more, but within a unit in the last place, and NaN for an infinity.
     Share,
+    /// As `Div` of `F32`s, but a quotient below 2⁻¹⁰⁰ in magnitude may be inexact.
+    QuickDiv,
     /// As in Python, but an integer divided by zero gives 0.
     FloorDiv,
     Mod,

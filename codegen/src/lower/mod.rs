@@ -11,6 +11,7 @@ mod empty;
 mod fill;
 mod flat;
 mod parts;
+mod pooled;
 mod rows;
 mod staged;
 mod strided;
@@ -31,8 +32,9 @@ pub(crate) fn lower(plan: &Plan) -> Result<Function, Error> {
         Strategy::Tiled(shape) => tiled::lower(&mut b, &frame, shape),
         Strategy::Rows(shape) => rows::lower(&mut b, &frame, *shape),
         Strategy::Columns(shape) => columns::lower(&mut b, &frame, *shape),
+        Strategy::Pooled(shape) => pooled::lower(&mut b, &frame, *shape),
         Strategy::Staged(shape) => staged::lower(&mut b, &frame, *shape),
         Strategy::Empty => empty::lower(&mut b, &frame),
     }
-    Ok(Function { dependent: plan.dependent, ..b.finish()? })
+    Ok(Function { dependent: plan.dependent, resident: plan.shape.strategy.resident(), ..b.finish()? })
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 pub(crate) use self::evidence::{Definition, Evidence, Pointer, Rearrangement};
 pub(crate) use self::index::{Index, IndexParameter};
 pub(crate) use self::strategy::{
-    Columns, Fill, Flat, Gather, Grid, Held, Pool, Rows, Runs, Staged, Strategy, Strided, Tiled,
+    Columns, Fill, Flat, Grid, Held, Pooled, Rows, Runs, Sheets, Staged, Strategy, Strided, Tiled,
 };
 use crate::dimension::Dimension;
 use crate::graph::{FoldId, Graph, Level, Role, Schedule, TrackId};
@@ -23,6 +23,9 @@ pub(crate) const MAX_PERIOD: i64 = 1 << 14;
 
 /// The most threads that share one line of a [`Fill`].
 pub(crate) const MAX_LANES: i64 = 1 << 20;
+
+/// The most threads that gather one result of a [`Pooled`] tile.
+pub(crate) const MAX_HELPERS: i64 = 512;
 
 /// The bytes of a workspace that hold partial results.
 pub(crate) const PARTIAL_BYTES: i64 = 4 << 20;
@@ -41,6 +44,9 @@ pub(crate) const CACHE_LINE_BYTES: u32 = 128;
 
 /// The shared memory that a kernel gives to totals.
 pub(crate) const SHARED_BYTES: u32 = 32 << 10;
+
+/// Likewise for a [`Pooled`] tile, before its rows are padded.
+pub(crate) const POOL_BYTES: u32 = 40 << 10;
 
 /// An edge's start, its bound and its movement are each kept within this fraction of the index width's limit.
 pub(crate) const EDGE_ROOM: i64 = 4;
@@ -125,6 +131,15 @@ pub(crate) struct Peel {
     /// The first element's address, in elements, modulo `period`.
     pub phase: Index,
     pub period: u32,
+    /// The elements of a head, and of a tail, that one thread takes.
+    pub singles: u32,
+}
+
+/// An input as one array of `length` elements, from its first to its last. It is read in the peel's periods.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct Span {
+    pub peel: Peel,
+    pub length: Index,
 }
 
 /// Something that the host passes to the kernel.
@@ -187,7 +202,7 @@ impl Plan {
     /// The elements in one access.
     fn vector(&self) -> u32 {
         match self.shape.strategy {
-            Strategy::Columns(Columns { gather: Some(gather), .. }) => gather.vector,
+            Strategy::Pooled(pooled) => pooled.span.peel.period,
             Strategy::Staged(staged) => staged.vector,
             _ => self.shape.vectors.length,
         }
@@ -202,6 +217,7 @@ impl Plan {
             Strategy::Flat(Flat { unroll, .. })
             | Strategy::Strided(Strided { unroll, .. })
             | Strategy::Rows(Rows { unroll, .. })
+            | Strategy::Pooled(Pooled { unroll, .. })
             | Strategy::Staged(Staged { unroll, .. }) => self.vector() * unroll,
             Strategy::Tiled(tiled) => tiled.edges[0] * tiled.edges[1] / self.shape.threads,
             Strategy::Columns(columns) => self.vector() * columns.unroll * columns.slots,

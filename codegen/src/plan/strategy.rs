@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::Peel;
+use super::Span;
 use super::index::Index;
 use crate::graph::{MaskId, NodeId, TrackId};
 
@@ -14,6 +14,7 @@ pub(crate) enum Strategy {
     Tiled(Tiled),
     Rows(Rows),
     Columns(Columns),
+    Pooled(Pooled),
     Staged(Staged),
     /// The folds have no elements, so each total is its identity.
     Empty,
@@ -130,32 +131,55 @@ pub(crate) struct Columns {
     pub lanes: Index,
     pub teams: Index,
     pub grid: Grid,
-    /// A kept dimension along which neighbouring threads go, in place of the innermost.
-    pub fastest: Option<usize>,
-    pub gather: Option<Gather>,
     /// Present if the input's slots are shifted out of aligned words, its periods. A line's last slot may then be ragged.
-    pub shifted: Option<Peel>,
+    pub shifted: Option<Span>,
 }
 
-/// How the one input is read in vectors although the results allow none.
+/// One input is read in aligned vectors wherever its rows start, and its totals are regrouped through shared memory.
+///
+/// In a *line* of the input the results follow one another at one step. It is cut into *stretches* of them.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub(crate) struct Gather {
-    pub track: TrackId,
-    pub vector: u32,
-    /// The first of the kept dimensions that, with all those after it, are one *line* in the input.
+pub(crate) struct Pooled {
+    /// The input, whose vectors are the periods.
+    pub span: Span,
+    /// The rows that a thread has in flight.
+    pub unroll: u32,
+    /// The blocks that a multiprocessor must have registers for.
+    pub resident: u32,
+    /// The first of the kept dimensions that, with all those after it, make up a line.
     pub axis: usize,
-    /// Without a pool, narrow dense lines are joined, and read several at a time.
-    pub pool: Option<Pool>,
-}
-
-/// Each result has a short run in the line. That is read as `line` vectors, `total` in all, by `teams` of `lanes`.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub(crate) struct Pool {
+    /// Whether the last reduced dimension lies within a result's step.
+    pub has_run: bool,
+    /// If a vector's worth of narrow rows is taken as one, the size and the step that this leaves their dimension.
+    pub joined: Option<[Index; 2]>,
+    /// The rows of a sheet, and how far apart those of one thread are.
+    pub rows: Index,
+    pub hop: Index,
+    /// Absent if all the rows are one sheet.
+    pub sheets: Option<Sheets>,
+    /// Whether every stretch starts on a vector, and every line ends on one.
+    pub is_whole: bool,
+    /// The results of a stretch, and the vectors that it may overlap.
     pub length: Index,
-    pub line: Index,
-    pub total: Index,
+    pub vectors: Index,
+    /// The stretches of a line, of all lines and of a tile.
+    pub per_line: Index,
+    pub stretches: Index,
+    pub per_tile: Index,
+    /// A tile's rows are read by `teams` with a thread for each vector, which are `lanes`.
     pub lanes: Index,
     pub teams: Index,
+    /// Then each of its results, which are `width`, has so many `helpers`.
+    pub width: Index,
+    pub helpers: Index,
+    pub grid: Grid,
+}
+
+/// The innermost dimension of rows is a sheet, and the others number `count` of them. A thread's are `leap` apart.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct Sheets {
+    pub count: Index,
+    pub leap: Index,
 }
 
 /// Many small dense reductions: a block copies a stretch of them to shared memory, then a thread takes each.
@@ -181,6 +205,7 @@ impl Strategy {
             Self::Rows(Rows { held: Some(_), .. }) => "held",
             Self::Rows(_) => "rows",
             Self::Columns(_) => "columns",
+            Self::Pooled(_) => "pooled",
             Self::Staged(_) => "staged",
             Self::Empty => "empty",
         }
@@ -190,9 +215,16 @@ impl Strategy {
         if let Self::Rows(Rows { held: Some(held), .. }) = self { held.cluster } else { 1 }
     }
 
+    /// The blocks that a multiprocessor must have registers for, if the launch counts on that.
+    pub fn resident(&self) -> Option<u32> {
+        if let Self::Pooled(pooled) = self { Some(pooled.resident) } else { None }
+    }
+
     pub fn grid(&self) -> Option<&Grid> {
         match self {
-            Self::Rows(Rows { grid, .. }) | Self::Columns(Columns { grid, .. }) => Some(grid),
+            Self::Rows(Rows { grid, .. }) | Self::Columns(Columns { grid, .. }) | Self::Pooled(Pooled { grid, .. }) => {
+                Some(grid)
+            }
             _ => None,
         }
     }

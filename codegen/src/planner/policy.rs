@@ -20,10 +20,13 @@ pub struct Policy {
     /// To merge blocks' totals, a thread loads up to this many bytes at a time, from up to that many blocks.
     pub(crate) merge_bytes: u32,
     pub(crate) merge_unroll: u32,
+    /// A warp that would read or write a cache line for each thread covers a patch instead, this long in the input.
+    pub(crate) patch_length: i64,
     pub(crate) map: MapPolicy,
     pub(crate) rows: RowPolicy,
     pub(crate) held: HeldPolicy,
     pub(crate) columns: ColumnPolicy,
+    pub(crate) pooled: PooledPolicy,
     pub(crate) staged: StagedPolicy,
 }
 
@@ -60,6 +63,8 @@ pub(crate) struct RowPolicy {
     pub scalar_unroll: u32,
     /// The threads that it takes to read a whole cache line at once.
     pub least_lanes: i64,
+    /// The threads that a head or a tail of a short run is shared among.
+    pub peeling_lanes: u32,
     /// The loads that a thread makes when the input is large: enough to pay for its setup, and few enough that many
     /// blocks even out the multiprocessors' loads.
     pub loads: i64,
@@ -136,8 +141,6 @@ pub(crate) struct ColumnPolicy {
     pub small_bytes: i64,
     pub small_tile_bytes: i64,
     pub small_blocks: i64,
-    /// Joining rows is worth its trip through shared memory if each thread then makes this many loads.
-    pub joined_loads: i64,
     /// Slots are shifted out of words in lines of this many bytes and so many rows, that many at a time.
     pub shifted_bytes: i64,
     pub shifted_rows: i64,
@@ -153,19 +156,44 @@ pub(crate) struct ColumnPolicy {
     /// many are split into up to `waves`, so that the last wave is a small part of the whole.
     pub blocks_per_multiprocessor: i64,
     pub waves: i64,
-    /// The partial results that a thread of the last block combines at no great cost.
-    pub partials: i64,
     /// The results that a thread owns when it reads single elements of rows that have this many results for each byte.
     pub wide_results: i64,
     pub scalar_slots: u32,
-    /// With up to this many rows, threads follow the results' innermost dimension if it is at least that long.
+    /// With up to this many rows, results that lie in another order than the input are much of the traffic.
     pub turned_rows: i64,
-    pub turned_size: i64,
     /// The loads of a thread when there are several passes, so that what the card reads again is still in its cache.
     pub reread_loads: i64,
     /// Each pass is a launch if each multiprocessor has at most this many slots of results, and the rows are this many.
     pub relaunched_slots: i64,
     pub relaunched_rows: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct PooledPolicy {
+    /// Rows are joined if they have up to so many elements, and so many vectors' worth of them.
+    pub joined_elements: i64,
+    pub joined_vectors: i64,
+    /// The joined rows that pay for regrouping: of lines of several results, and of one.
+    pub joined_rows: i64,
+    pub gapped_rows: i64,
+    /// Likewise the elements of a result otherwise: if its lines allow no vectors of results, and if they do.
+    pub least_rows: i64,
+    pub direct_rows: i64,
+    /// Runs of whole vectors are pooled if they are shorter than this.
+    pub run_bytes: i64,
+    /// The loads of a thread, and how many it makes rather than have blocks meet in the workspace.
+    pub fewest_loads: i64,
+    pub most_loads: i64,
+    pub unsplit_loads: i64,
+    /// Up to this many bytes across all lines, blocks are large, which leaves the last one fewer totals to merge.
+    pub narrow_bytes: i64,
+    pub large_threads: u32,
+    /// The threads that a multiprocessor has registers for.
+    pub resident_threads: i64,
+    /// As for columns.
+    pub tile_bytes: i64,
+    pub small_bytes: i64,
+    pub small_tile_bytes: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -209,6 +237,7 @@ impl Policy {
             peel_bytes: 64,
             merge_bytes: 64,
             merge_unroll: 8,
+            patch_length: 8,
             map: MapPolicy {
                 copy_unroll: 1,
                 fill_unroll: 4,
@@ -231,6 +260,7 @@ impl Policy {
                 loads: 32,
                 blocks_per_multiprocessor: 62,
                 least_lanes: 8,
+                peeling_lanes: 4,
                 spread_threads: 512,
                 unsplit_blocks: 4,
                 relaunched_blocks: 4,
@@ -254,7 +284,6 @@ impl Policy {
                 small_bytes: 48 << 20,
                 small_tile_bytes: 128,
                 small_blocks: 2,
-                joined_loads: 4,
                 shifted_bytes: 32,
                 shifted_rows: 5,
                 shifted_loads: 4,
@@ -264,14 +293,30 @@ impl Policy {
                 loads: 32,
                 blocks_per_multiprocessor: 4,
                 waves: 8,
-                partials: 64,
                 wide_results: 128,
                 scalar_slots: 4,
                 turned_rows: 4,
-                turned_size: 4,
                 reread_loads: 16,
                 relaunched_slots: 32,
                 relaunched_rows: 1024,
+            },
+            pooled: PooledPolicy {
+                joined_elements: 64,
+                joined_vectors: 8,
+                joined_rows: 4,
+                gapped_rows: 32,
+                least_rows: 24,
+                direct_rows: 512,
+                run_bytes: 256,
+                fewest_loads: 4,
+                most_loads: 32,
+                unsplit_loads: 16,
+                narrow_bytes: 32 << 10,
+                large_threads: 512,
+                resident_threads: 1024,
+                small_bytes: 48 << 20,
+                tile_bytes: 256,
+                small_tile_bytes: 128,
             },
             staged: StagedPolicy {
                 unroll: 4,
@@ -361,7 +406,6 @@ impl Policy {
                 tile_bytes: 32,
                 small_bytes: 1024,
                 small_tile_bytes: 16,
-                joined_loads: 2,
                 wide_results: 32,
                 shifted_bytes: 16,
                 shifted_loads: 2,
@@ -371,6 +415,24 @@ impl Policy {
                 relaunched_slots: 2,
                 relaunched_rows: 40,
                 ..real.columns
+            },
+            pooled: PooledPolicy {
+                joined_elements: 14,
+                run_bytes: 32,
+                joined_rows: 2,
+                gapped_rows: 3,
+                least_rows: 4,
+                direct_rows: 24,
+                fewest_loads: 2,
+                most_loads: 4,
+                unsplit_loads: 2,
+                narrow_bytes: 64,
+                large_threads: 128,
+                resident_threads: 128,
+                small_bytes: 1024,
+                tile_bytes: 64,
+                small_tile_bytes: 32,
+                ..real.pooled
             },
             staged: StagedPolicy {
                 unroll: 2,

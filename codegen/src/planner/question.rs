@@ -27,6 +27,8 @@ pub(super) enum Question {
     LongTiles,
     TileVectors,
     SkewedTiles,
+    InputsInOrder,
+    Patches,
 
     AcrossResults,
     TinyRuns,
@@ -35,6 +37,7 @@ pub(super) enum Question {
     ContiguousRun,
     WholeRuns,
     ShortRuns,
+    SeveralSingles,
     Held { threads: u32, cluster: u32, slots: u32 },
     FewRows { cluster: u32 },
     Relaunches,
@@ -43,7 +46,9 @@ pub(super) enum Question {
     ResultsInOrder,
     JoinedRows,
     ShiftedWords,
-    PooledRuns,
+    PooledTotals,
+    GappedRuns,
+    LargeBlocks,
 }
 
 /// About how much a choice speeds a kernel up, in percent. Exploration spends its variants on the greatest first.

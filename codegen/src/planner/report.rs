@@ -10,7 +10,7 @@ use crate::plan::{Evidence, Plan};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
-    /// `fill`, `flat`, `strided` or `tiled` without a reduction; `rows`, `held`, `columns`, `staged` or `empty` with
+    /// `fill`, `flat`, `strided` or `tiled` without a reduction; `rows`, `held`, `columns`, `pooled`, `staged` or `empty` with
     /// one; `none` where nothing is launched.
     pub strategy: String,
     /// The elements that a thread has in flight.
@@ -117,7 +117,12 @@ fn choice(question: Question) -> String {
         Question::ResultsInOrder => "threads in the order of the results",
         Question::JoinedRows => "narrow rows joined into vectors",
         Question::ShiftedWords => "slots shifted out of aligned words",
-        Question::PooledRuns => "short runs read end to end",
+        Question::PooledTotals => "aligned vectors whose totals are regrouped",
+        Question::GappedRuns => "vectors over the gaps in a result's elements",
+        Question::SeveralSingles => "several elements of a head or a tail for each thread",
+        Question::InputsInOrder => "threads in the order of an input",
+        Question::Patches => "warps that cover a patch of two dimensions",
+        Question::LargeBlocks => "large blocks, so that few share a result",
     };
     text.to_owned()
 }

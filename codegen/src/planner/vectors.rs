@@ -7,7 +7,7 @@ use super::question::{Benefit, Question};
 use super::walk::Walk;
 use crate::dimension::{self, Dimension};
 use crate::graph::{Level, TrackId};
-use crate::plan::{Access, Peel, SECTOR_BYTES, Vectors, WORD_BYTES};
+use crate::plan::{Access, Peel, SECTOR_BYTES, Span, Vectors, WORD_BYTES};
 
 /// The dimensions that a kernel walks, kept ones first, with slots along one of them.
 pub(super) struct Slots<'a> {
@@ -18,6 +18,8 @@ pub(super) struct Slots<'a> {
     pub length: u32,
     /// If lines are peeled, the multiple of the lead's elements at which slots start.
     pub period: Option<u32>,
+    /// The elements of such a line's head, and of its tail, that one thread takes.
+    pub singles: u32,
     /// The tracks that do not move with slots.
     pub apart: Vec<TrackId>,
     /// Whether a line's last slot may reach past its end, so that no tensor moves in vectors.
@@ -27,7 +29,7 @@ pub(super) struct Slots<'a> {
 impl<'a> Slots<'a> {
     /// Slots of one element.
     pub fn new(walk: &'a Walk, dimensions: Vec<Dimension>, axis: usize) -> Self {
-        Self { walk, dimensions, axis, length: 1, period: None, apart: Vec::new(), is_ragged: false }
+        Self { walk, dimensions, axis, length: 1, period: None, singles: 1, apart: Vec::new(), is_ragged: false }
     }
 
     /// For a graph with no fold, slots along the innermost dimension whose size is not 1.
@@ -108,6 +110,24 @@ impl<'a> Slots<'a> {
             .unwrap_or(1)
     }
 
+    /// Cuts a few elements off `inner`, along which an input is close, as a dimension of their own. Put beside the
+    /// output's innermost, that has a warp use much of each sector of both.
+    pub fn patch(&mut self, asker: &mut Asker, inner: usize) -> Option<Dimension> {
+        let dimension = self.dimensions[inner].clone();
+        let is_masked = self.walk.graph.masks.iter().any(|mask| dimension.moves(mask.edge));
+        let longest = if is_masked { 1 } else { asker.policy.patch_length };
+        let length = i64::from(if inner == self.axis { self.length } else { 1 });
+        let mut patches = (1..=longest.ilog2()).rev().map(|exponent| length.max(1 << exponent));
+        let divides =
+            |patch: &i64| asker.choose(Question::Patches, Benefit::Slight, [(&dimension.size % *patch).sym_eq(0)]);
+        let patch = patches.find(divides)?;
+        let steps = dimension.steps.iter().map(|step| step * patch).collect();
+        let whole = [&self.dimensions[..], &[Dimension { size: patch.into(), ..dimension.clone() }]].concat();
+        asker.record.extents.extend(self.walk.memory().into_iter().map(|track| dimension::reach_of(&whole, track)));
+        self.dimensions[inner] = Dimension { size: dimension.size.floor_div(patch), steps };
+        Some(Dimension { size: patch.into(), ..dimension })
+    }
+
     /// That `track` can move in vectors along the slots as they are cut.
     fn follows(&self, track: TrackId) -> Vec<SymBool> {
         let Some(period) = self.period else { return self.in_vectors(track, self.length) };
@@ -165,14 +185,21 @@ impl<'a> Slots<'a> {
             }
             self.dimensions[self.axis][track] = 1.into();
         }
-        let peel = self.period.map(|period| peel(walk, asker, period));
+        let peel = self.period.map(|period| Peel { singles: self.singles, ..peel(walk, asker, period) });
         Vectors { axis: self.axis, length: self.length, streaming: vec![false; accesses.len()], accesses, peel }
     }
 }
 
 /// Where the lead's aligned runs of `period` elements start.
-pub(super) fn peel(walk: &Walk, asker: &mut Asker, period: u32) -> Peel {
-    Peel { lead: walk.lead, phase: asker.index("phase", &walk[walk.lead].misalignment(period)), period }
+fn peel(walk: &Walk, asker: &mut Asker, period: u32) -> Peel {
+    Peel { lead: walk.lead, phase: asker.index("phase", &walk[walk.lead].misalignment(period)), period, singles: 1 }
+}
+
+/// The lead as one array, in pieces of `period` elements. The walk has made its steps non-negative.
+pub(super) fn span(walk: &Walk, asker: &mut Asker, period: u32) -> Span {
+    let length = dimension::span(&walk.dimensions(), walk.lead);
+    asker.record.extents.push(length.clone());
+    Span { peel: peel(walk, asker, period), length: asker.index("span", &length) }
 }
 
 /// Streams the inputs that come in whole vectors, unless they are broadcast. They must be swept only once.

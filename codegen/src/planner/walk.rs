@@ -11,7 +11,7 @@ use super::order::Sorter;
 use super::script::Operand;
 use crate::dimension::{self, Dimension};
 use crate::graph::{Demand, Function, Graph, Level, Nest, NodeId, Operation, Role, Schedule, TensorId, Track, TrackId};
-use crate::plan::{Cells, EDGE_ROOM};
+use crate::plan::{CACHE_LINE_BYTES, Cells, EDGE_ROOM};
 use crate::program::Trace;
 use crate::{DType, Error};
 
@@ -148,7 +148,7 @@ impl Walk {
 
     /// Puts the dimensions, which all have elements, in memory order.
     pub fn order(&mut self, asker: &mut Asker) -> Result<(), Error> {
-        if !self.take_as_dense(asker)? {
+        if self.trim(asker) || !self.take_as_dense(asker)? {
             let mut sorter = Sorter { asker, cursors: &mut self.cursors, key: self.lead };
             self.kept = sorter.order("kept", std::mem::take(&mut self.kept))?;
             self.reduced = sorter.order("reduced", std::mem::take(&mut self.reduced))?;
@@ -156,6 +156,33 @@ impl Walk {
         }
         self.limit_edges();
         Ok(())
+    }
+
+    /// Cuts a fill in place down to the box that has all its hidden elements, if that is known to be far smaller.
+    fn trim(&mut self, asker: &mut Asker) -> bool {
+        let (Some(edge), Some(_)) = (self.triangle(), self.graph.as_fill()) else { return false };
+        let falls = |dimension: &Dimension| (&dimension.size - 1) * dimension[edge].sym_min(0);
+        let start = self.limited_start(edge);
+        // No hidden element lies this many steps from the corner where the edge is lowest.
+        let depth = (-&start - self.kept.iter().map(falls).sum::<SymInt>()).sym_max(1);
+        let is_long = |dimension: &Dimension| {
+            let spared = (&dimension.size - &depth) * dimension[self.lead].abs() * self[self.lead].size();
+            let pays = dimension.size.ge(&depth * 2) & spared.ge(i64::from(CACHE_LINE_BYTES));
+            dimension.moves(edge) && asker.env.guard_or_false(&pays)
+        };
+        let cut: Vec<bool> = self.kept.iter().map(is_long).collect();
+        if !cut.contains(&true) {
+            return false;
+        }
+        self.cursors[edge.0].start = start;
+        for (dimension, _) in self.kept.iter_mut().zip(&cut).filter(|(_, is_cut)| **is_cut) {
+            let skipped = dimension[edge].lt(0).select(&dimension.size - &depth, 0);
+            for (cursor, step) in self.cursors.iter_mut().zip(&dimension.steps) {
+                cursor.start = &cursor.start + &skipped * step;
+            }
+            dimension.size = depth.clone();
+        }
+        true
     }
 
     /// The edge of a triangle in the last two dimensions, if all else that moves is tensors, and nothing is folded.
@@ -213,12 +240,19 @@ impl Walk {
     }
 
     /// An edge that starts further out than it can move hides or shows everything, so it is brought in.
+    fn limited_start(&self, edge: TrackId) -> SymInt {
+        let (start, diagonals) = (&self[edge].start, dimension::diagonals(&self.dimensions(), edge));
+        if matches!(start.as_i64(), Some(-1..=1)) {
+            start.clone()
+        } else {
+            start.sym_min(&diagonals).sym_max(-&diagonals)
+        }
+    }
+
     fn limit_edges(&mut self) {
-        let dimensions = self.dimensions();
-        for (track, cursor) in self.cursors.iter_mut().enumerate() {
-            if cursor.role == Role::Edge && !matches!(cursor.start.as_i64(), Some(-1..=1)) {
-                let diagonals = dimension::diagonals(&dimensions, TrackId(track));
-                cursor.start = cursor.start.sym_min(&diagonals).sym_max(-&diagonals);
+        for track in self.tracks() {
+            if self[track].role == Role::Edge {
+                self.cursors[track.0].start = self.limited_start(track);
             }
         }
     }

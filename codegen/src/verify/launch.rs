@@ -131,12 +131,16 @@ pub(super) fn verify(
         |symbol: &Symbol| arguments.iter().find(|(known, _)| *known == symbol).map(|(_, value)| (*value).clone());
     let term = |tree| terms::integer(tree, &lookup);
 
+    let mut kept = env.fork();
+    for clause in &function.contract {
+        let clause = terms::condition(clause, &lookup)?;
+        oblige(&env, clause.clone(), "the host keeps the contract");
+        // A clause that does not hold is reported above, whatever follows from it.
+        kept.assume(&clause).ok();
+    }
     let greatest = function.width.greatest();
     for (_, value) in arguments.iter().filter(|_| greatest < i64::MAX) {
-        oblige(&env, value.ge(-greatest) & value.le(greatest), "an argument fits the index width");
-    }
-    for clause in &function.contract {
-        oblige(&env, terms::condition(clause, &lookup)?, "the host keeps the contract");
+        oblige(&kept, value.ge(-greatest) & value.le(greatest), "an argument fits the index width");
     }
     oblige(&env, evidence.blocks.le(term(&function.blocks)?), "the grid is no larger than the kernel expects");
 

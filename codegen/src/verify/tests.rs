@@ -83,11 +83,11 @@ fn loosen(statement: &mut Statement) -> bool {
 
 #[test]
 fn a_bound_that_is_off_by_one_is_refuted_and_traps() {
-    for op in ["triu(x)", "sum(x, dim=1)", "sum(x, dim=0)"] {
+    for op in ["triu(x)", "sum(x, dim=1)", "argmax(x, dim=0)"] {
         let sound = Subject::new(op, 44, &Policy::tiny());
         assert_eq!(sound.trap(0), None);
         // The first test of a column kernel keeps idle threads out, which is no matter of bounds.
-        let mut skipped = usize::from(op == "sum(x, dim=0)");
+        let mut skipped = usize::from(op == "argmax(x, dim=0)");
         let faulty = sound.plant(|statement| {
             let skips = skipped > 0 && matches!(statement, Statement::If(..));
             skipped -= usize::from(skips);

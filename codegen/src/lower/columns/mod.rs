@@ -3,13 +3,11 @@
 //! The results are cut into slots. A block takes a tile of slots, `lanes` threads wide, and its `teams` of that many
 //! threads go down the reduced rows side by side, once in each pass. `splits` blocks may share a tile.
 
-mod gather;
 mod shifted;
 mod teams;
 
 use symshape::SymInt;
 
-use self::gather::Gatherer;
 use self::shifted::Shifted;
 use self::teams::Teams;
 use super::parts::{Blocks, Body, Crew, Exchange, Frame, Sharers, Slot, Totals, Work, run_passes, store_results, with};
@@ -43,22 +41,20 @@ pub(super) fn lower(b: &mut Builder, frame: &Frame, shape: Columns) {
 
     let results = shape.slots * body.vectors.length;
     let is_alone = lanes.as_i64() == Some(threads);
-    let exchanged = shape.gather.map(|gather| gather.vector).or((!is_alone).then_some(results));
     let shared =
-        exchanged.map(|count| Exchange::shared(b, "exchange", Cells::of_all(frame.graph), [count.into(), threads]));
+        (!is_alone).then(|| Exchange::shared(b, "exchange", Cells::of_all(frame.graph), [results.into(), threads]));
 
     let per_tile = &lanes * i64::from(shape.slots);
     let blocks = Blocks::new(b, frame, shape.grid, (&total, &per_tile), [i64::from(results).into(), lanes.clone()]);
     let thread = b.thread.clone();
     let (team, lane) = if is_alone { (0.into(), thread) } else { b.split(["team", "lane"], &thread, &lanes) };
-    let shifted = shape.shifted.map(|peel| Shifted::new(b, &body, peel));
+    let shifted = shape.shifted.map(|span| Shifted::new(b, &body, span));
     let teams = Teams {
         body: &body,
         blocks: &blocks,
         shifted: shifted.as_ref(),
         unroll: shape.unroll,
         slots: shape.slots,
-        fastest: shape.fastest,
         first: b.bind_below("first", &blocks.tile * per_tile + &lane, b.limit() + threads),
         slot_sizes: with(&dimension::sizes(outer), line),
         total,
@@ -86,10 +82,7 @@ impl Tile<'_> {
 
 impl Crew for Tile<'_> {
     fn sweep(&self, b: &mut Builder, work: Work<'_>) {
-        match self.shape.gather.zip(self.shared) {
-            Some((gather, shared)) => Gatherer { teams: &self.teams, lane: &self.lane, gather, shared, work }.sweep(b),
-            None => self.teams.sweep(b, work, &0.into()),
-        }
+        self.teams.sweep(b, work);
     }
 
     /// At each step the upper half of the teams hands over to the lower.

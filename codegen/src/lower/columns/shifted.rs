@@ -1,54 +1,32 @@
 //! Reads slots of bytes that start anywhere, from the aligned words that they overlap.
 //!
-//! The input has no gaps, so it is viewed as one array. What a slot takes from beyond its line is never stored.
+//! What a slot takes from beyond its line is never stored.
 
 use symshape::SymInt;
 
-use crate::dimension::{self, Dimension};
 use crate::graph::TrackId;
 use crate::ir::{Binary, Builder, Type, Value};
-use crate::lower::parts::{Batch, Body, Slot, Visit};
-use crate::plan::{Access, Peel, Vectors, WORD_BYTES};
+use crate::lower::parts::{Batch, Body, Slot, Span, Visit};
+use crate::plan::{self, WORD_BYTES};
 
 /// The words that a slot overlaps.
 const WORDS: i64 = 3;
 
 pub(super) struct Shifted<'a> {
     track: TrackId,
-    /// The input's dimensions, which give a slot's address.
-    strided: Body<'a>,
-    array: Body<'a>,
-    numel: SymInt,
-    phase: SymInt,
-    /// The greatest number of a word from which all of a slot's lie in the array.
-    last: SymInt,
+    span: Span<'a>,
 }
 
 impl<'a> Shifted<'a> {
-    pub fn new(b: &mut Builder, body: &Body<'a>, peel: Peel) -> Self {
-        let (frame, track) = (body.frame, peel.lead);
-        let tracks = body.vectors.accesses.len();
-        let numel = dimension::numel(&body.dimensions);
-        let phase = frame.get(peel.phase);
-        b.require(numel.ge((WORDS + 1) * WORD_BYTES));
-        let in_words = Vectors { peel: Some(peel), ..body.vectors.of_one(track, 0, peel.period) };
-        let unread = Vectors { accesses: vec![Access::Apart; tracks], ..in_words.clone() };
-        let whole = Dimension::still(&numel, tracks).with_step(track, 1);
-        Self {
-            track,
-            strided: Body::new(b, frame, [body.dimensions.clone(), Vec::new()], unread),
-            array: Body::new(b, frame, [vec![whole], Vec::new()], in_words),
-            last: b.bind("last", (&phase + &numel).floor_div(WORD_BYTES) - WORDS),
-            numel,
-            phase,
-        }
+    pub fn new(b: &mut Builder, body: &Body<'a>, span: plan::Span) -> Self {
+        Self { track: span.peel.lead, span: Span::new(b, body, body.dimensions.clone(), span, WORDS) }
     }
 
     /// A slot's address, the number of its first word, and the nearest number from which that many can be read.
     fn locate(&self, b: &mut Builder, slot: &Slot) -> [SymInt; 3] {
-        let address = self.strided.address(b, &slot.at, &0.into());
+        let address = self.span.address(b, &slot.at);
         let wanted = b.bind("wanted", address.floor_div(WORD_BYTES));
-        let nearest = b.bind("nearest", wanted.sym_max(self.phase.sym_min(1)).sym_min(&self.last));
+        let nearest = self.span.nearest(b, &wanted);
         [address, wanted, nearest]
     }
 
@@ -58,8 +36,8 @@ impl<'a> Shifted<'a> {
         each(b, &|b, slot| {
             let [_, _, nearest] = self.locate(b, slot);
             b.unrolled("w", WORDS as u32, |b, w| {
-                let at = (&nearest + &w) * WORD_BYTES - &self.phase;
-                let bits = self.array.load(b, self.track, &[at], WORD_BYTES as u32);
+                let at = self.span.offset(&(&nearest + &w));
+                let bits = self.span.array.load(b, self.track, &[at], WORD_BYTES as u32);
                 b.set(words, &slot.index * WORDS + w, bits);
             });
         });
@@ -71,7 +49,7 @@ impl<'a> Shifted<'a> {
                 joined(&low, &high).binary(Binary::ShiftRight, &shift).convert(Type::U32)
             };
             batch.set_pack(b, self.track, slot, joined(&half(b, 0), &half(b, 1)));
-            b.when(wanted.sym_ne(&nearest), |b| self.load_singly(b, batch, slot, &(address - &self.phase)));
+            b.when(wanted.sym_ne(&nearest), |b| self.load_singly(b, batch, slot, &(address - &self.span.phase)));
         });
     }
 
@@ -79,8 +57,8 @@ impl<'a> Shifted<'a> {
     fn load_singly(&self, b: &mut Builder, batch: &Batch, slot: &Slot, offset: &SymInt) {
         let pack = b.filled("pack", 1, Value::bits(Type::U64, 0));
         b.range("j", [&0.into(), &i64::from(batch.length).into(), &1.into()], 1, |b, j| {
-            let at = b.bind("at", (offset + &j).sym_max(0).sym_min(&self.numel - 1));
-            let bits = self.array.load(b, self.track, &[at], 1).convert(Type::U64);
+            let at = b.bind("at", (offset + &j).sym_max(0).sym_min(&self.span.length - 1));
+            let bits = self.span.array.load(b, self.track, &[at], 1).convert(Type::U64);
             let moved = bits.binary(Binary::ShiftLeft, &b.number(j * 8).convert(Type::U64));
             b.set(pack, 0, b.get(pack, 0).binary(Binary::Or, &moved));
         });

@@ -7,7 +7,6 @@ use crate::dimension;
 use crate::ir::Builder;
 use crate::lower::parts::{Blocks, Body, Slot, Sweep, Visit, Work, with};
 
-#[derive(Clone)]
 pub(super) struct Teams<'a> {
     pub body: &'a Body<'a>,
     pub blocks: &'a Blocks,
@@ -20,8 +19,6 @@ pub(super) struct Teams<'a> {
     pub first: SymInt,
     /// The sizes of the kept dimensions, the innermost in slots.
     pub slot_sizes: Vec<SymInt>,
-    /// The one of those along which slots are numbered first, unless it is the last.
-    pub fastest: Option<usize>,
     /// The slots of a row.
     pub total: SymInt,
     pub rows: SymInt,
@@ -34,11 +31,7 @@ pub(super) struct Teams<'a> {
 impl Teams<'_> {
     /// The kept coordinates of a slot's first element.
     pub fn locate(&self, b: &mut Builder, slot: &SymInt) -> Vec<SymInt> {
-        let fastest = self.fastest.unwrap_or(self.slot_sizes.len() - 1);
-        let mut sizes = self.slot_sizes.clone();
-        sizes[fastest..].rotate_left(1);
-        let mut at = b.unravel("kept", slot, &sizes);
-        at[fastest..].rotate_right(1);
+        let mut at = b.unravel("kept", slot, &self.slot_sizes);
         let last = at.pop().unwrap_or(slot.clone());
         with(&at, last * i64::from(self.body.vectors.length))
     }
@@ -49,12 +42,11 @@ impl Teams<'_> {
         self.locate(b, &slot)
     }
 
-    /// Takes the thread's share of the rows from `start` on through a pass.
-    pub fn sweep(&self, b: &mut Builder, work: Work<'_>, start: &SymInt) {
+    /// Takes the thread's share of the rows through a pass.
+    pub fn sweep(&self, b: &mut Builder, work: Work<'_>) {
         let length = self.body.vectors.length;
         let stride = b.bind("stride", &self.count * i64::from(self.unroll));
-        let bounds =
-            [start + &self.blocks.split * &stride + &self.team, self.rows.clone(), &self.blocks.splits * &stride];
+        let bounds = [&self.blocks.split * &stride + &self.team, self.rows.clone(), &self.blocks.splits * &stride];
         b.when(self.team.lt(&self.count), |b| {
             let sweep = Sweep::new(b, self.body, work, |b, result| {
                 let at = self.locate_own(b, &i64::from(result / length).into());

@@ -85,6 +85,7 @@ impl<'a> Body<'a> {
             phase: phase.to_expr(),
             alignment,
             streaming: self.vectors.streaming[track.0],
+            has_gaps: false,
         })
     }
 
@@ -115,6 +116,11 @@ impl<'a> Body<'a> {
             b.fail(crate::Error::Internal(format!("{} has no view", self.frame.track(track).name)));
         }
         self.views[track.0]
+    }
+
+    /// Says that a track's view takes in memory of other tensors, none of which reaches a result.
+    pub(super) fn overlook_gaps(&self, b: &mut Builder, track: TrackId) {
+        self.views[track.0].into_iter().for_each(|view| b.overlook_gaps(view));
     }
 
     /// The bits of `count` elements from `at`.

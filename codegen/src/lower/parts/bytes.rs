@@ -1,12 +1,36 @@
-//! Folds a vector of bytes four to a word.
+//! Folds bytes four to a word.
+
+use symshape::SymInt;
 
 use super::batch::{Batch, Slot};
 use super::number::{Number, register};
+use super::sweep::Visit;
+use super::totals::Totals;
 use crate::DType;
 use crate::graph::{Demand, FoldId, Function, Graph, NodeId, Operation, TrackId};
 use crate::ir::{Binary, Builder, Type, Unary, Value};
 
 const HIGH_BITS: u32 = 0x8080_8080;
+const LOW_BITS: u32 = 0x0101_0101;
+const EVEN_BYTES: u32 = 0x00ff_00ff;
+
+/// A sum, an `any` or an `all` of bytes as they are loaded.
+pub(super) struct ByteFold {
+    fold: FoldId,
+    kind: Kind,
+    track: TrackId,
+    /// The words of a slot.
+    words: u32,
+    total: Type,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// Of bytes of this type.
+    Sum(DType),
+    Any,
+    All,
+}
 
 /// The track of bytes and its type, if `node` is one under casts that lose nothing that a `total` could tell.
 fn source(graph: &Graph, mut node: NodeId, total: DType, demand: &Demand) -> Option<(TrackId, DType)> {
@@ -28,41 +52,111 @@ fn flags(word: &Value) -> Value {
     word.with(Binary::And, !HIGH_BITS).with(Binary::Add, !HIGH_BITS).binary(Binary::Or, word)
 }
 
-/// The total of a slot, if the fold is a sum, an `any` or an `all` of bytes as they are loaded.
-pub(super) fn byte_total(
-    b: &mut Builder,
-    graph: &Graph,
-    fold: FoldId,
-    demand: &Demand,
-    (batch, slot): (&Batch, &Slot),
-) -> Option<Number> {
-    let element = graph[fold].operands[0];
-    let dtype = graph[element].dtype;
-    let (track, byte) = source(graph, element, dtype, demand)?;
-    let words = batch.lanes(track).0 / 4;
-    let pack = batch.pack(b, track, slot).filter(|_| words > 0)?;
-    let mut fold_words = |start: Value, op: Binary, of_word: &dyn Fn(&Value) -> Value| {
-        let packed = b.filled("packed", 1, start);
-        b.unrolled("w", words, |b, w| {
-            let word = b.keep("word", b.lane(&pack, (words, 4), w));
-            b.set(packed, 0, b.get(packed, 0).binary(op, &of_word(&word)));
+/// Makes 1 of each byte that is not zero.
+fn ones(word: &Value) -> Value {
+    flags(word).with(Binary::ShiftRight, 7).with(Binary::And, LOW_BITS)
+}
+
+impl ByteFold {
+    /// None unless `fold` is such a one, and a slot of `batch` has whole words of its bytes.
+    pub fn of(graph: &Graph, fold: FoldId, demand: &Demand, batch: &Batch) -> Option<Self> {
+        let element = graph[fold].operands[0];
+        let dtype = graph[element].dtype;
+        let (track, byte) = source(graph, element, dtype, demand)?;
+        let kind = match (graph[fold].combiner.as_operator()?, dtype) {
+            (Function::Add, DType::Int32 | DType::Int64) => Kind::Sum(byte),
+            (Function::Max, DType::Bool) => Kind::Any,
+            (Function::Min, DType::Bool) => Kind::All,
+            _ => return None,
+        };
+        let words = batch.lanes(track).0 / 4;
+        let is_loaded = demand.loads.iter().any(|(loaded, _)| *loaded == track);
+        (is_loaded && words > 0).then_some(Self { fold, kind, track, words, total: register(dtype) })
+    }
+
+    fn each_word(
+        &self,
+        b: &mut Builder,
+        (batch, slot): (&Batch, &Slot),
+        visit: impl FnOnce(&mut Builder, SymInt, Value),
+    ) {
+        let Some(pack) = batch.pack(b, self.track, slot) else { return };
+        b.unrolled("w", self.words, |b, w| {
+            let word = b.keep("word", b.lane(&pack, (self.words, 4), &w));
+            visit(b, w, word);
         });
-        b.get(packed, 0)
-    };
-    let sum = |word: &Value| match byte {
-        DType::Bool => {
-            flags(word).with(Binary::And, HIGH_BITS).with(Binary::ShiftRight, 7).unary(Unary::SumUnsignedBytes)
-        }
-        DType::Int8 => word.unary(Unary::SumSignedBytes),
-        _ => word.unary(Unary::SumUnsignedBytes),
-    };
-    let total = match (graph[fold].combiner.as_operator()?, dtype) {
-        (Function::Add, DType::Int32 | DType::Int64) => fold_words(Value::number(Type::I32, 0.0), Binary::Add, &sum),
-        (Function::Max, DType::Bool) => fold_words(Value::word(0), Binary::Or, &Value::clone).with(Binary::NotEqual, 0),
-        (Function::Min, DType::Bool) => {
-            fold_words(Value::word(HIGH_BITS), Binary::And, &flags).with(Binary::Equal, HIGH_BITS)
-        }
-        _ => return None,
-    };
-    Some(Number::real(total.convert(register(dtype))))
+    }
+
+    fn add(&self, b: &mut Builder, totals: &Totals, result: &SymInt, total: &Value) {
+        totals.add(b, (self.fold, 0), result, &[Number::real(total.convert(self.total))]);
+    }
+
+    /// Joins a slot whose bytes all belong to one result.
+    pub fn along(&self, b: &mut Builder, batch: &Batch, slot: &Slot, totals: &Totals) {
+        let (start, op) = match self.kind {
+            Kind::Sum(_) => (Value::number(Type::I32, 0.0), Binary::Add),
+            Kind::Any => (Value::word(0), Binary::Or),
+            Kind::All => (Value::word(HIGH_BITS), Binary::And),
+        };
+        let packed = b.filled("packed", 1, start);
+        self.each_word(b, (batch, slot), |b, _, word| {
+            let term = match self.kind {
+                Kind::Sum(DType::Bool) => ones(&word).unary(Unary::SumUnsignedBytes),
+                Kind::Sum(DType::Int8) => word.unary(Unary::SumSignedBytes),
+                Kind::Sum(_) => word.unary(Unary::SumUnsignedBytes),
+                Kind::Any => word,
+                Kind::All => flags(&word),
+            };
+            b.set(packed, 0, b.get(packed, 0).binary(op, &term));
+        });
+        let total = match self.kind {
+            Kind::Sum(_) => b.get(packed, 0),
+            Kind::Any => b.get(packed, 0).with(Binary::NotEqual, 0),
+            Kind::All => b.get(packed, 0).with(Binary::Equal, HIGH_BITS),
+        };
+        self.add(b, totals, &slot.result, &total);
+    }
+
+    /// Joins the slots that `each` visits, whose bytes each belong to a result of their own, and unpacks them only then.
+    pub fn across(&self, b: &mut Builder, batch: &Batch, each: &dyn Fn(&mut Builder, &Visit), totals: &Totals) {
+        let count = totals.count / 4;
+        let Kind::Sum(byte) = self.kind else {
+            let packed = b.filled("packed", count, Value::word(if self.kind == Kind::All { HIGH_BITS } else { 0 }));
+            each(b, &|b, slot| {
+                self.each_word(b, (batch, slot), |b, w, word| {
+                    let at = slot.result.floor_div(4) + w;
+                    let (op, term) =
+                        if self.kind == Kind::All { (Binary::And, flags(&word)) } else { (Binary::Or, word) };
+                    b.set(packed, &at, b.get(packed, &at).binary(op, &term));
+                });
+            });
+            return b.unrolled("e", totals.count, |b, e| {
+                let byte = b.lane(&b.get(packed, e.floor_div(4)), (4, 1), &e % 4);
+                self.add(b, totals, &e, &byte.with(Binary::NotEqual, 0));
+            });
+        };
+        b.comment("Bytes are added in pairs of 16 bits, which a batch is too short to overflow.");
+        // A signed byte is added with a bias, which is taken off the sum's start.
+        let bias = if byte == DType::Int8 { HIGH_BITS } else { 0 };
+        let pairs = b.filled("pairs", 2 * count, Value::word(bias & !EVEN_BYTES));
+        each(b, &|b, slot| {
+            self.each_word(b, (batch, slot), |b, w, word| {
+                let word =
+                    b.keep("bytes", if byte == DType::Bool { ones(&word) } else { word.with(Binary::Xor, bias) });
+                for odd in 0..2 {
+                    let at = (slot.result.floor_div(4) + &w) * 2 + i64::from(odd);
+                    let term = word.with(Binary::ShiftRight, 8 * odd).with(Binary::And, EVEN_BYTES);
+                    b.set(
+                        pairs,
+                        &at,
+                        b.get(pairs, &at).binary(Binary::Add, &term).with(Binary::Sub, bias & EVEN_BYTES),
+                    );
+                }
+            });
+        });
+        b.unrolled("e", totals.count, |b, e| {
+            let half = b.lane(&b.get(pairs, e.floor_div(4) * 2 + &e % 2), (2, 2), (&e % 4).floor_div(2));
+            self.add(b, totals, &e, &half.reinterpret(Type::I32).with(Binary::Sub, bias & 0x8000));
+        });
+    }
 }

@@ -6,9 +6,10 @@ use symshape::SymInt;
 
 use super::arithmetic::{apply, is_closed};
 use super::number::{Datum, Number, register};
+use crate::DType;
 use crate::dimension::Dimension;
-use crate::graph::{Graph, Level, NodeId, Operation, TrackId};
-use crate::ir::{self, Builder, Cell, Type, Value};
+use crate::graph::{Function, Graph, Level, NodeId, Operation, TrackId};
+use crate::ir::{self, Binary, Builder, Cell, Type, Value};
 use crate::plan::{Index, Parameter, Plan, Track};
 
 /// The values of some nodes at one point.
@@ -23,6 +24,7 @@ pub(in crate::lower) struct Frame<'a> {
     pub(super) floats: Vec<Value>,
     pub(super) integers: Vec<Value>,
     pub(super) uniform: Values,
+    rounded_off: Vec<bool>,
 }
 
 impl<'a> Frame<'a> {
@@ -36,6 +38,7 @@ impl<'a> Frame<'a> {
             floats: Vec::new(),
             integers: plan.integers.iter().map(constant).collect(),
             uniform: Values::new(),
+            rounded_off: plan.graph.rounded_off(),
         };
         for parameter in plan.parameters() {
             match parameter {
@@ -116,6 +119,11 @@ impl<'a> Frame<'a> {
                 let from = self.graph[*a].dtype;
                 let number = values[a].number(b, from).cast(from, dtype);
                 Datum::Number(Number { im: dtype.is_complex().then(|| number.im_or_zero()), ..number })
+            }
+            Operation::Apply(Function::Div, operands) if dtype == DType::Float32 && self.rounded_off[id.0] => {
+                Datum::Number(
+                    number(b, &operands[0]).zip(&number(b, &operands[1]), |a, c| a.binary(Binary::QuickDiv, c)),
+                )
             }
             Operation::Apply(function, operands) => {
                 let numbers: Vec<Number> = operands.iter().map(|operand| number(b, operand)).collect();

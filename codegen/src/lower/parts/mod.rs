@@ -5,6 +5,7 @@
 //! | `number`, `arithmetic` | an element in registers, and functions of it |
 //! | `frame` | the kernel's parameters, and what is computed once a thread |
 //! | `body` | the tensors' views, and the graph at one point |
+//! | `span` | an input as one array, gaps and all |
 //! | `mask`, `batch`, `store` | reading and writing slots |
 //! | `totals`, `exchange`, `bytes` | a reduction's state, in registers and in memory |
 //! | `sweep` | one pass over a batch of slots |
@@ -21,6 +22,7 @@ pub(super) mod mask;
 mod number;
 mod passes;
 mod run;
+mod span;
 mod store;
 mod sweep;
 mod totals;
@@ -31,6 +33,7 @@ pub(super) use self::exchange::Exchange;
 pub(super) use self::frame::Frame;
 pub(super) use self::passes::{Blocks, Crew, Sharers, run_passes};
 pub(super) use self::run::{Run, Share};
+pub(super) use self::span::Span;
 pub(super) use self::store::store_results;
 pub(super) use self::sweep::{Sweep, Visit, Work};
 pub(super) use self::totals::Totals;

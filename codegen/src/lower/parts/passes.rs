@@ -34,7 +34,6 @@ pub(in crate::lower) trait Crew {
 
 /// This block's place in the grid.
 pub(in crate::lower) struct Blocks {
-    pub tiles: SymInt,
     pub splits: SymInt,
     pub tile: SymInt,
     pub split: SymInt,
@@ -77,6 +76,7 @@ impl Blocks {
                 phase: symshape::Expr::Int(0),
                 alignment: 1,
                 streaming: false,
+                has_gaps: false,
             });
             Exchange::new(view, cells)
         });
@@ -85,7 +85,7 @@ impl Blocks {
         b.lemma(tile.lt(&tiles));
         b.lemma((&tile * per_tile).le((&tiles - 1) * per_tile));
         b.lemma((&tile * per_tile).lt(b.limit()));
-        Self { tiles, splits, tile, split, relaunches: grid.relaunches, partials }
+        Self { splits, tile, split, relaunches: grid.relaunches, partials }
     }
 
     /// Merges the totals that the tile's blocks left in `column`, from block `first` by `step`, `unroll` loads at a time.

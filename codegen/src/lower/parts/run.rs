@@ -25,7 +25,7 @@ pub(in crate::lower) struct Run {
     start: SymInt,
     /// The elements of a slot.
     length: u32,
-    /// The thread's element of the head and of the tail: whether it has one, and where.
+    /// The thread's elements of the head and of the tail: whether it has each, and where.
     ends: Vec<(SymBool, SymInt)>,
 }
 
@@ -37,7 +37,9 @@ impl Share {
 
 impl Run {
     /// How many single elements a thread may have.
-    pub const ENDS: u32 = 2;
+    pub fn ends(body: &Body) -> u32 {
+        2 * body.vectors.peel.map_or(1, |peel| peel.singles)
+    }
 
     /// The part of `line` from `start` up to `end`.
     pub fn cut(b: &mut Builder, body: &Body, line: Vec<SymInt>, [start, end]: [SymInt; 2], share: &Share) -> Self {
@@ -52,8 +54,12 @@ impl Run {
         let slots = b.bind("slots", (&end - &aligned).floor_div(vector));
         let head = b.bind("head", &start + &share.lane);
         let tail = b.bind("tail", &aligned + &slots * vector + &share.lane);
-        let ends = [(head, &aligned), (tail, &end)].map(|(at, limit)| (share.piece.sym_eq(0) & at.lt(limit), at));
-        Self { line, sizes: vec![slots], start: aligned, length, ends: ends.to_vec() }
+        let mut ends = Vec::new();
+        for turn in 0..i64::from(Self::ends(body) / 2) {
+            let singles = [(&head, &aligned), (&tail, &end)].map(|(first, limit)| (first + &share.lanes * turn, limit));
+            ends.extend(singles.map(|(at, limit)| (share.piece.sym_eq(0) & at.lt(limit), at)));
+        }
+        Self { line, sizes: vec![slots], start: aligned, length, ends }
     }
 
     /// All of the `runs` of the result at `kept`, each of `line` whole slots, as if they were one.
@@ -92,7 +98,7 @@ impl Run {
 
     /// Takes the thread's share through a pass, `unroll` slots at a time. The ends are loaded first and taken last.
     pub fn stream(&self, b: &mut Builder, sweep: &Sweep, share: &Share, unroll: u32) {
-        let ends = sweep.batch(b, Self::ENDS, 1);
+        let ends = sweep.batch(b, self.ends.len().max(1) as u32, 1);
         self.each_end(b, &|b, slot| sweep.load(b, &ends, slot));
         let stride = b.bind("stride", &share.lanes * i64::from(unroll));
         let bounds = [&share.piece * &stride + &share.lane, self.slots(), &share.pieces * &stride];

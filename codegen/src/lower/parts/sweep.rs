@@ -4,7 +4,7 @@ use symshape::SymInt;
 
 use super::batch::{Batch, Slot};
 use super::body::Body;
-use super::bytes::byte_total;
+use super::bytes::ByteFold;
 use super::frame::Values;
 use super::mask;
 use super::number::{Datum, Number, Variables, register};
@@ -166,13 +166,20 @@ impl<'a> Sweep<'a> {
     fn fold(&self, b: &mut Builder, batch: &Batch, each: &dyn Fn(&mut Builder, &Visit)) {
         let graph = self.body.frame.graph;
         let parts_of = |fold: &FoldId| graph[*fold].combiner.parts.len();
-        let parts = self.pass.folds.iter().map(parts_of).max().unwrap_or(0);
+        let mut unpacked = Vec::new();
+        for &fold in &self.pass.folds {
+            match ByteFold::of(graph, fold, &self.demand, batch).filter(|_| self.body.is_across_results()) {
+                Some(bytes) => bytes.across(b, batch, each, &self.totals),
+                None => unpacked.push(fold),
+            }
+        }
+        let parts = unpacked.iter().map(parts_of).max().unwrap_or(0);
         let along_one_result = batch.length > 1 && !self.body.is_across_results();
         // Along one result, a total of the chunk's own keeps the chain of roundings short.
         let chunk = (parts > 1 || along_one_result).then(|| self.totals.fresh(b, "chunk", self.totals.count));
         let totals = chunk.as_ref().unwrap_or(&self.totals);
         for part in 0..parts {
-            let folds: Vec<FoldId> = self.pass.folds.iter().copied().filter(|fold| parts_of(fold) > part).collect();
+            let folds: Vec<FoldId> = unpacked.iter().copied().filter(|fold| parts_of(fold) > part).collect();
             each(b, &|b, slot| {
                 self.by_side(b, batch, slot, &|b, sweep| sweep.fold_slot(b, batch, slot, (&folds, part), totals));
             });
@@ -193,9 +200,10 @@ impl<'a> Sweep<'a> {
     ) {
         let mut by_element = Vec::new();
         for &fold in folds {
-            let may_pack = !self.body.is_across_results();
-            match may_pack.then(|| byte_total(b, self.body.frame.graph, fold, &self.demand, (batch, slot))).flatten() {
-                Some(total) => totals.add(b, (fold, 0), &slot.result, &[total]),
+            match ByteFold::of(self.body.frame.graph, fold, &self.demand, batch)
+                .filter(|_| !self.body.is_across_results())
+            {
+                Some(bytes) => bytes.along(b, batch, slot, totals),
                 None => by_element.push(fold),
             }
         }

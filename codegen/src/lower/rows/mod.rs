@@ -64,7 +64,7 @@ pub(super) fn lower(b: &mut Builder, frame: &Frame, shape: Rows) {
         let demand = body.demand(&frame.plan.schedule.roots(frame.graph), Level::Element, None);
         let slots =
             Batch::new(b, &body, &demand, shape.unroll, body.vectors.length).carrying(b, held.carried, shape.unroll);
-        Registers { held, slots, ends: Batch::new(b, &body, &demand, Run::ENDS, 1), demand }
+        Registers { held, slots, ends: Batch::new(b, &body, &demand, Run::ends(&body), 1), demand }
     });
     let group =
         Group { shape, body: &body, blocks: &blocks, size, member, is_busy: result.lt(&results), at, registers };

@@ -4,12 +4,11 @@
 
 use symshape::SymInt;
 
-use super::gather;
-use super::grid::{Sharing, loads_per_thread};
+use super::grid::{Sharing, is_placeless, loads_per_thread};
 use super::tile::{self, Tile, accumulators, in_flight};
 use crate::Error;
 use crate::dimension;
-use crate::plan::{Cells, PARTIAL_BYTES};
+use crate::plan::{Cells, PARTIAL_BYTES, WORD_BYTES};
 use crate::planner::asker::{Asker, Decision};
 use crate::planner::question::{Benefit, Question};
 use crate::planner::vectors::Slots;
@@ -31,12 +30,10 @@ pub(super) fn decide(walk: &Walk, asker: &mut Asker) -> Result<Decision, Error> 
             || asker.choose(Question::VectorLoads, Benefit::Slight, slots.whole(walk.lead, widest))
         {
             slots.length = widest;
-        } else if let Some(decision) = gathered(walk, asker, widest, has_few_rows)? {
-            return Ok(decision);
         } else {
             slots.length = slots.shorter_length(asker, widest);
             if slots.length == 1 {
-                gather::shift(walk, asker, &mut slots);
+                shift(walk, asker, &mut slots);
             }
         }
     }
@@ -45,11 +42,27 @@ pub(super) fn decide(walk: &Walk, asker: &mut Asker) -> Result<Decision, Error> 
     tile.decide(walk, asker)
 }
 
-fn gathered(walk: &Walk, asker: &mut Asker, vector: u32, has_few_rows: bool) -> Result<Option<Decision>, Error> {
-    if has_few_rows {
-        return Ok(None);
+/// Widens the slots of bytes whose lines start anywhere, by shifting each out of the words that it overlaps.
+fn shift(walk: &Walk, asker: &mut Asker, slots: &mut Slots) {
+    let (lead, policy) = (walk.lead, &asker.policy.columns);
+    let length = 2 * WORD_BYTES as u32;
+    if walk[lead].size() > 1 || length > accumulators(walk, asker.policy) || !is_placeless(walk) {
+        return;
     }
-    gather::joined(walk, asker, vector)?.map_or_else(|| gather::reordered(walk, asker), |joined| Ok(Some(joined)))
+    // Each thread stores its results one by one, so they must be a small part of the traffic.
+    let stored: i64 = walk.schedule.results.iter().map(|store| walk[store.track].size()).sum();
+    let conditions = [
+        slots.line()[lead].sym_eq(1),
+        slots.line().size.ge(policy.shifted_bytes),
+        dimension::numel(&walk.reduced).ge(policy.shifted_rows.max(2 * stored)),
+        dimension::span(&slots.dimensions, lead).ge(policy.shifted_bytes),
+    ];
+    if asker.choose(Question::ShiftedWords, Benefit::Slight, conditions) {
+        slots.length = length;
+        slots.is_ragged = true;
+        slots.apart = vec![lead];
+        slots.dimensions[slots.axis][lead] = 1.into();
+    }
 }
 
 /// The slots of all results.
@@ -70,7 +83,6 @@ fn across<'a>(walk: &Walk, asker: &mut Asker, slots: Slots<'a>) -> Result<Tile<'
         tiles: asker.define("tiles", total(&slots).ceil_div(lanes * i64::from(per_thread)))?,
         wanted: 1.into(),
         sharing: Sharing::Never,
-        gather: None,
         slots,
     })
 }
@@ -94,7 +106,7 @@ fn down<'a>(walk: &Walk, asker: &mut Asker, slots: Slots<'a>) -> Result<Tile<'a>
     let loads = loads_per_thread(asker, &(&width * &rows), unroll, most_loads / i64::from(per_thread))?;
     let sharers = asker.define("sharers", rows.ceil_div(&loads))?;
     let depth = asker.power_of_two("depth", &sharers, threads)?;
-    let line = dimension::numel(&slots.dimensions[gather::line_start(walk, asker)..=slots.axis]);
+    let line = dimension::numel(&slots.dimensions[tile::line_start(walk, asker)..=slots.axis]);
     let narrowest =
         line.floor_div(i64::from(slots.length)).sym_min(tile::least_lanes(walk, asker.policy, slots.length, &sharers));
     let is_sparse = (&slots.line()[walk.lead] * walk[walk.lead].size()).ge(policy.sparse_bytes);
@@ -108,5 +120,5 @@ fn down<'a>(walk: &Walk, asker: &mut Asker, slots: Slots<'a>) -> Result<Tile<'a>
     let slot_bytes = i64::from(slots.length * Cells::of_all(&walk.graph).size());
     let few = (asker.policy.multiprocessors * policy.relaunched_slots).min(PARTIAL_BYTES / 2 / slot_bytes);
     let sharing = Sharing::choose(walk, asker, total.le(few), rows.ge(policy.relaunched_rows));
-    Ok(Tile { slots, unroll, per_thread, wanted: sharers.ceil_div(&teams), lanes, teams, tiles, sharing, gather: None })
+    Ok(Tile { slots, unroll, per_thread, wanted: sharers.ceil_div(&teams), lanes, teams, tiles, sharing })
 }

@@ -2,7 +2,7 @@
 
 use symshape::{SymBool, SymInt};
 
-use crate::graph::{Level, TrackId};
+use crate::graph::{Level, Operation, TrackId};
 use crate::plan::{Grid, MAX_SPLITS, PARTIAL_BYTES};
 use crate::planner::asker::Asker;
 use crate::planner::question::{Benefit, Question};
@@ -94,6 +94,13 @@ pub(super) fn is_stream(walk: &Walk, track: TrackId) -> bool {
 pub(super) fn streams(walk: &Walk) -> u32 {
     let loads = walk.demand(&walk.schedule.roots(&walk.graph), Level::Element).loads;
     loads.iter().filter(|(track, _)| is_stream(walk, *track)).count().max(1) as u32
+}
+
+/// Whether what an element brings to its totals depends on nothing but its value, so that any thread may take it.
+pub(super) fn is_placeless(walk: &Walk) -> bool {
+    let demand = walk.demand(&walk.schedule.roots(&walk.graph), Level::Result);
+    let is_elsewhere = |node: &_| walk.is_placed(*node) && walk.graph[*node].operation != Operation::Load(walk.lead);
+    folds_the_lead_alone(walk) && walk.graph.masks.is_empty() && !demand.nodes.iter().any(is_elsewhere)
 }
 
 /// Whether the elements are read in one pass, from the lead alone, and only folded.

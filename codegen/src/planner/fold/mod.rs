@@ -1,9 +1,9 @@
 //! Chooses the kernel for a graph with folds.
 
 mod columns;
-mod gather;
 mod grid;
 mod held;
+mod pooled;
 mod rows;
 mod run;
 mod staged;
@@ -28,14 +28,13 @@ pub(super) fn decide(walk: &Walk, asker: &mut Asker) -> Result<Decision, Error> 
         return rows::decide(walk, asker);
     }
     let is_across = is_across_results(walk, asker);
-    match staged::decide(walk, asker, is_across)? {
+    if let Some(decision) = staged::decide(walk, asker, is_across)? {
+        return Ok(decision);
+    }
+    match pooled::decide(walk, asker, is_across)? {
         Some(decision) => Ok(decision),
-        None if is_across => columns::decide(walk, asker),
-        None => match gather::pooled(walk, asker)? {
-            Some(decision) => Ok(decision),
-            None if has_tiny_runs(walk, asker) => columns::decide(walk, asker),
-            None => rows::decide(walk, asker),
-        },
+        None if is_across || has_tiny_runs(walk, asker) => columns::decide(walk, asker),
+        None => rows::decide(walk, asker),
     }
 }
 

@@ -69,6 +69,12 @@ impl<'a> Row<'a> {
         } else if !asker.choose(Question::ShortRuns, Benefit::Modest, [is_short]) {
             slots.length = widest;
             slots.period = Some(widest);
+            let policy = &asker.policy.rows;
+            // Else a thread for each element of a head would leave each too few vectors to load.
+            let is_brief = slots.line().size.le(i64::from(widest * widest * policy.unroll / 2));
+            if widest > policy.peeling_lanes && asker.choose(Question::SeveralSingles, Benefit::Slight, [is_brief]) {
+                slots.singles = widest / policy.peeling_lanes;
+            }
         }
     }
 
@@ -99,10 +105,10 @@ impl<'a> Row<'a> {
     /// The threads that take `slots` in one step of `unroll` each.
     pub fn span(&self, asker: &Asker, slots: &SymInt, unroll: u32) -> SymInt {
         // Fewer would leave each load a part of a cache line.
-        let to_fill_lines =
-            if self.is_wide() { slots.floor_div(2).sym_min(asker.policy.rows.least_lanes) } else { 1.into() };
-        // Each element of a head or a tail needs a thread.
-        let to_peel = self.slots.period.map_or(1, i64::from);
+        let policy = &asker.policy.rows;
+        let least = if self.slots.singles > 1 { policy.peeling_lanes.into() } else { policy.least_lanes };
+        let to_fill_lines = if self.is_wide() { slots.floor_div(2).sym_min(least) } else { 1.into() };
+        let to_peel = i64::from(self.slots.period.unwrap_or(1) / self.slots.singles);
         slots.ceil_div(i64::from(unroll)).sym_max(to_fill_lines).sym_max(to_peel)
     }
 

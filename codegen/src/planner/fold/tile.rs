@@ -4,13 +4,13 @@ use symshape::{SymBool, SymInt};
 
 use super::grid::{Sharing, streams};
 use crate::Error;
-use crate::dimension;
+use crate::dimension::{self, Dimension};
 use crate::ir::WARP;
-use crate::plan::{Cells, Columns, Gather, SECTOR_BYTES, SHARED_BYTES, Strategy, WORD_BYTES};
+use crate::plan::{Cells, Columns, SECTOR_BYTES, SHARED_BYTES, Strategy, WORD_BYTES};
 use crate::planner::asker::{Asker, Decision};
 use crate::planner::policy::Policy;
 use crate::planner::question::{Benefit, Question};
-use crate::planner::vectors::{Slots, is_read_once, peel, stream};
+use crate::planner::vectors::{Slots, span, stream};
 use crate::planner::walk::Walk;
 
 /// The results that a thread has registers for, a power of two.
@@ -37,6 +37,13 @@ pub(super) fn in_flight(walk: &Walk, policy: &Policy, length: u32) -> u32 {
     loads.div_ceil(streams(walk)).max(2)
 }
 
+/// The first of the kept dimensions that are one line in the input, though they may not be in the results.
+pub(super) fn line_start(walk: &Walk, asker: &mut Asker) -> usize {
+    let continues =
+        |pair: &&[Dimension]| asker.env.guard_or_false(&pair[0][walk.lead].sym_eq(&pair[1].size * &pair[1][walk.lead]));
+    walk.kept.len().max(1) - 1 - walk.kept.windows(2).rev().take_while(continues).count()
+}
+
 /// Whether the input takes so little time to read that the blocks' meeting would be a large part of the call.
 fn is_small(walk: &Walk, policy: &Policy) -> SymBool {
     dimension::numel(&walk.dimensions()).le(policy.columns.small_bytes / walk[walk.lead].size())
@@ -53,16 +60,24 @@ pub(super) fn least_lanes(walk: &Walk, policy: &Policy, length: u32, sharers: &S
     is_small(walk, policy).select(small, lanes(policy.columns.tile_bytes))
 }
 
-/// If the results are much of the traffic and lie in another order than the input, the dimension that is their innermost.
-fn fastest(walk: &Walk, asker: &mut Asker, slots: &Slots) -> Option<usize> {
-    let policy = &asker.policy.columns;
-    let result = walk.schedule.results.first().filter(|_| walk.schedule.only_folds())?.track;
-    let is_scattered = [dimension::numel(&walk.reduced).le(policy.turned_rows), slots.line()[result].sym_ne(1)];
-    (0..slots.axis).find(|axis| {
-        let dimension = &slots.dimensions[*axis];
-        let is_innermost = [dimension[result].sym_eq(1), dimension.size.ge(policy.turned_size)];
-        asker.choose(Question::ResultsInOrder, Benefit::Slight, [is_scattered.clone(), is_innermost].concat())
-    })
+/// If the results are much of the traffic and lie in another order than the input, has threads follow both.
+fn turn(walk: &Walk, asker: &mut Asker, slots: &mut Slots) {
+    let Some(result) = walk.schedule.results.first().filter(|_| walk.schedule.only_folds() && !slots.is_ragged) else {
+        return;
+    };
+    let is_scattered =
+        [dimension::numel(&walk.reduced).le(asker.policy.columns.turned_rows), slots.line()[result.track].sym_ne(1)];
+    let is_innermost = |axis: &usize| {
+        let conditions = is_scattered.iter().cloned().chain([slots.dimensions[*axis][result.track].sym_eq(1)]);
+        asker.choose(Question::ResultsInOrder, Benefit::Slight, conditions)
+    };
+    let Some(axis) = (0..slots.axis).find(is_innermost) else { return };
+    let patch = slots.patch(asker, slots.axis);
+    if patch.is_some() || slots.length == 1 {
+        slots.dimensions[axis..=slots.axis].rotate_left(1);
+        slots.axis += usize::from(patch.is_some());
+        slots.dimensions.splice(slots.axis..slots.axis, patch);
+    }
 }
 
 pub(super) struct Tile<'a> {
@@ -77,38 +92,28 @@ pub(super) struct Tile<'a> {
     /// The blocks that a tile has work for.
     pub wanted: SymInt,
     pub sharing: Sharing,
-    pub gather: Option<Gather>,
 }
 
 impl Tile<'_> {
     pub fn decide(mut self, walk: &Walk, asker: &mut Asker) -> Result<Decision, Error> {
         let policy = &asker.policy.columns;
+        turn(walk, asker, &mut self.slots);
         let mut vectors = self.slots.settle(asker);
-        let fastest = if self.gather.is_none() { fastest(walk, asker, &self.slots) } else { None };
         // Where a thread reads part of a sector, the cache keeps the rest for its neighbour.
         let fills_sectors = (&self.slots.line().size * walk[walk.lead].size()).ge(i64::from(SECTOR_BYTES));
-        if walk.schedule.passes.len() == 1
-            && fastest.is_none()
-            && asker.choose(Question::StreamingLoads, Benefit::Slight, [fills_sectors])
-        {
+        if walk.schedule.passes.len() == 1 && asker.choose(Question::StreamingLoads, Benefit::Slight, [fills_sectors]) {
             stream(walk, asker, &mut vectors);
-        }
-        if self.gather.is_some() {
-            vectors.streaming[walk.lead.0] = is_read_once(walk, asker, walk.lead);
         }
         let axis = self.slots.axis;
         let (kept, reduced) = self.slots.dimensions.split_at(axis + 1);
         let line = self.slots.count();
 
         let wave = asker.policy.multiprocessors * policy.blocks_per_multiprocessor;
-        let takes_waves = match self.gather {
-            _ if self.sharing == Sharing::ByRelaunching => false.into(),
-            Some(_) => (&self.tiles * &self.teams * policy.partials).ge(wave * policy.waves),
-            None => self.tiles.gt(wave / 2) & self.tiles.le(wave * 2),
-        };
+        let takes_waves =
+            SymBool::from(self.sharing != Sharing::ByRelaunching) & self.tiles.gt(wave / 2) & self.tiles.le(wave * 2);
         let results = self.per_thread * self.slots.length;
         let bytes = results * Cells::of_all(&walk.graph).size();
-        let loads_vectors = self.gather.is_some() || i64::from(self.slots.length) * walk[walk.lead].size() > WORD_BYTES;
+        let loads_vectors = i64::from(self.slots.length) * walk[walk.lead].size() > WORD_BYTES;
         let small_wave = if loads_vectors { asker.policy.multiprocessors * policy.small_blocks } else { wave };
         let most = is_small(walk, asker.policy).select(small_wave, takes_waves.select(wave * policy.waves, wave));
         let wanted = self.wanted.gt(policy.unsplit_blocks).select(&self.wanted, 1);
@@ -123,13 +128,11 @@ impl Tile<'_> {
             lanes: asker.divisor("lanes", &self.lanes),
             teams: asker.index("teams", &self.teams),
             grid: split.grid,
-            fastest,
-            gather: self.gather,
-            shifted: self.slots.is_ragged.then(|| peel(walk, asker, WORD_BYTES as u32)),
+            shifted: self.slots.is_ragged.then(|| span(walk, asker, WORD_BYTES as u32)),
         };
         Ok(Decision {
             threads: threads(walk, asker.policy),
-            kept: asker.dimensions("kept", &walk.names(), kept, usize::from(fastest.is_none())..axis),
+            kept: asker.dimensions("kept", &walk.names(), kept, 1..axis),
             reduced: asker.dimensions("reduced", &walk.names(), reduced, 1..reduced.len()),
             vectors,
             strategy: Strategy::Columns(columns),

@@ -31,7 +31,11 @@ pub(super) fn decide(walk: &Walk, asker: &mut Asker) -> Result<Option<Decision>,
     stream(walk, asker, &mut vectors);
 
     let period = period(walk, asker, [&dimension::numel(batch), &rows.size, &columns.size])?;
-    let unroll = if period.is_some() { asker.policy.map.repeating_unroll } else { asker.policy.map.copy_unroll };
+    let unroll = match &asker.policy.map {
+        policy if period.is_some() => policy.repeating_unroll,
+        policy if walk.graph.as_fill().is_some() => policy.fill_unroll,
+        policy => policy.copy_unroll,
+    };
     let per_thread = i64::from(slots.length * unroll);
     let threads = numel.ceil_div(per_thread) + period.clone().unwrap_or(0.into());
     let flat = Flat {

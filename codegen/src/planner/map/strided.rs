@@ -1,7 +1,7 @@
 //! Any layout, in slots along the output's innermost dimension.
 
 use crate::dimension;
-use crate::plan::{Strategy, Strided, VECTOR_BYTES};
+use crate::plan::{SECTOR_BYTES, Strategy, Strided, VECTOR_BYTES};
 use crate::planner::asker::{Asker, Decision};
 use crate::planner::question::{Benefit, Question};
 use crate::planner::vectors::{Slots, stream};
@@ -9,8 +9,9 @@ use crate::planner::walk::Walk;
 
 pub(super) fn decide(walk: &Walk, asker: &mut Asker) -> Decision {
     let mut slots = Slots::innermost(walk);
-    let last = slots.axis;
     cut(walk, asker, &mut slots);
+    turn(walk, asker, &mut slots);
+    let last = slots.axis;
     let mut vectors = slots.settle(asker);
     stream(walk, asker, &mut vectors);
 
@@ -41,6 +42,20 @@ pub(super) fn decide(walk: &Walk, asker: &mut Asker) -> Decision {
         }),
         blocks: total.ceil_div(asker.threads() * i64::from(unroll)),
         workspace: 0.into(),
+    }
+}
+
+/// If lines are too short for a tile, and an input is close along a dimension further out, has threads follow both.
+fn turn(walk: &Walk, asker: &mut Asker, slots: &mut Slots) {
+    let Some(input) = walk.memory().into_iter().find(|track| !walk.graph.is_stored(*track)) else { return };
+    let is_inner = |axis: &usize| {
+        let [outer, line] = [*axis, slots.axis].map(|axis| slots.dimensions[axis][input].abs());
+        let is_far = (line * walk[input].size()).ge(i64::from(SECTOR_BYTES));
+        asker.choose(Question::InputsInOrder, Benefit::Slight, [is_far, outer.sym_eq(1)])
+    };
+    if let Some(patch) = (0..slots.axis.saturating_sub(1)).find(is_inner).and_then(|axis| slots.patch(asker, axis)) {
+        slots.dimensions.insert(slots.axis, patch);
+        slots.axis += 1;
     }
 }
 

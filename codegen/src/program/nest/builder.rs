@@ -81,8 +81,19 @@ impl Builder {
             _ if own == dtype => id,
             (_, Some(constant)) => self.node(Operation::Constant(types::cast(constant, dtype)), dtype),
             (&Operation::Cast(inner), _) if is_exact(self.graph[inner].dtype, own) => self.cast(inner, dtype),
+            _ if let Some(unclamped) = self.saturated(id, dtype) => self.cast(unclamped, dtype),
             _ => self.node(Operation::Cast(id), dtype),
         }
+    }
+
+    /// What `id` clamps, if a cast to an 8-bit float would saturate at that limit anyway.
+    fn saturated(&self, id: NodeId, dtype: DType) -> Option<NodeId> {
+        let Operation::Apply(function @ (Function::Min | Function::Max), operands) = &self.graph[id].operation else {
+            return None;
+        };
+        let (end, limit) = (if *function == Function::Min { f64::MAX } else { f64::MIN }, self.constant(operands[1])?);
+        let is_idle = dtype.is_float8() && types::cast(limit, dtype) == types::cast(Element::Float(end), dtype);
+        is_idle.then_some(operands[0])
     }
 
     pub fn apply(&mut self, function: Function, operands: Vec<NodeId>, dtype: DType) -> NodeId {
