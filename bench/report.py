@@ -70,6 +70,19 @@ def print_cases(cases: list[Case]) -> None:
         print(f"| `{case.name}` | {' | '.join(times)} | {case.share('symshape'):.2f} | {ratio} |")
 
 
+def print_summary(cases: list[Case], large: list[Case]) -> None:
+    names = {who: name for who, name in (OURS | PEERS | {BEST: BEST}).items() if timed_in_all(cases, who)}
+    print(f"| mean of floor / time | {' | '.join(names.values())} |\n| --- |" + " ---: |" * len(names))
+    for kind, some in {"all": cases, "large": large, "small": [case for case in cases if case not in large]}.items():
+        if some:
+            print(f"| {len(some)} {kind} | {' | '.join(f'{mean_share(some, who):.3f}' for who in names)} |")
+    print(f"\nUnder half their floor: {sum(case.share('symshape') < 0.5 for case in cases)}.")
+    if timed_in_all(cases, BEST):
+        print(f"Lost: {', '.join(case.name for case in cases if case.lost) or 'none'}.")
+        print(f"By over 10%: {sum(case.us['symshape'] > 1.1 * case.us[BEST] for case in cases)}.")
+    print(flush=True)
+
+
 def print_sweep(sweep: list[Case]) -> None:
     shares = {case.name: f"{case.share('symshape'):.2f}" for case in sweep}
     shapes = [name.rsplit("/", 1)[1] for name in shares if "/dim0/" in name]
@@ -110,15 +123,8 @@ def report(folder: Path, name: str) -> list[str]:
     large = [case for case in cases if case.us["floor"] > LARGE_FLOOR_US]
     print(f"## {name}\n")
     (print_sweep if name == "sweep" and not missing else print_cases)(cases)
-    print(f"\n{machine['card']}, PyTorch {machine['torch']}. Geometric mean of floor / time, {len(large)} large cases:")
-    for who in (*OURS, BEST, *PEERS):
-        if timed_in_all(large, who):
-            print(f"- {(OURS | PEERS).get(who, who)}: {mean_share(large, who):.3f}")
-    if timed_in_all(cases, BEST):
-        print(f"Lost: {', '.join(case.name for case in cases if case.lost) or 'none'}.")
-    if large:
-        worst = min(large, key=lambda case: case.share("symshape"))
-        print(f"Worst: {worst.name}, at {worst.share('symshape'):.2f} of its floor.\n", flush=True)
+    print(f"\n{machine['card']}, PyTorch {machine['torch']}.\n")
+    print_summary(cases, large)
     if large and name in CHARTS and importlib.util.find_spec("matplotlib"):
         draw(large, machine["card"], folder / CHARTS[name])
     return missing
