@@ -16,13 +16,15 @@ pub(crate) enum Level {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Schedule {
     levels: Vec<Level>,
+    /// For each node, how many passes must be over before it can be computed.
+    waits: Vec<usize>,
     /// There is at least one. A fold is in the first that follows those of the totals that it uses.
     pub passes: Vec<Pass>,
     /// The stores that are made once for each result, after the last pass.
     pub results: Vec<Store>,
 }
 
-/// One sweep over the elements. Only the last stores any, so an element that is overwritten has been read for good.
+/// One sweep over the elements.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Pass {
     pub folds: Vec<FoldId>,
@@ -126,10 +128,9 @@ impl Pass {
 }
 
 impl Schedule {
-    /// `tracks` has the level of each track.
+    /// `tracks` has the level of each track. Only the last pass stores, so what it overwrites has been read for good.
     pub fn new(graph: &Graph, tracks: &[Level]) -> Self {
         let mut levels: Vec<Level> = Vec::new();
-        // For each node, how many passes must be over before it can be computed.
         let mut waits: Vec<usize> = Vec::new();
         let latest = |waits: &[usize], nodes: &[NodeId]| nodes.iter().map(|node| waits[node.0]).max().unwrap_or(0);
         for (id, node) in graph.nodes.iter().enumerate() {
@@ -153,7 +154,17 @@ impl Schedule {
             passes[wait].folds.push(FoldId(fold));
         }
         passes[last].stores = stores;
-        Self { levels, passes, results }
+        Self { levels, waits, passes, results }
+    }
+
+    /// The same with each store in the first pass that has its value, for threads that load everything at the start.
+    pub fn storing_early(&self) -> Self {
+        let mut early = self.clone();
+        for (number, pass) in early.passes.iter_mut().enumerate() {
+            let stores = self.passes.iter().flat_map(|pass| &pass.stores);
+            pass.stores = stores.copied().filter(|store| self.waits[store.value.0] == number).collect();
+        }
+        early
     }
 
     pub fn level(&self, node: NodeId) -> Level {

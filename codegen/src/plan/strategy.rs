@@ -215,6 +215,11 @@ impl Strategy {
         if let Self::Rows(Rows { held: Some(held), .. }) = self { held.cluster } else { 1 }
     }
 
+    /// Whether a thread loads all its elements before it computes any.
+    pub fn is_eager(&self) -> bool {
+        matches!(self, Self::Rows(Rows { held: Some(Held { eager: true, .. }), .. }))
+    }
+
     /// The blocks that a multiprocessor must have registers for, if the launch counts on that.
     pub fn resident(&self) -> Option<u32> {
         if let Self::Pooled(pooled) = self { Some(pooled.resident) } else { None }

@@ -59,7 +59,8 @@ impl Draft {
         let plan = Plan {
             name: walk.name.clone(),
             graph: walk.graph.clone(),
-            schedule: walk.schedule.clone(),
+            // What is stored early is on its way while the threads combine their totals.
+            schedule: if strategy.is_eager() { walk.schedule.storing_early() } else { walk.schedule.clone() },
             tracks,
             floats: walk.floats,
             integers: walk.integers.iter().map(SymInt::as_i64).collect(),
