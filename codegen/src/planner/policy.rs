@@ -103,6 +103,13 @@ pub(crate) struct Holder {
     pub packs: u32,
 }
 
+impl Holder {
+    /// The longest row that it has room for.
+    pub fn slots(self) -> i64 {
+        (self.threads * self.cluster * self.packs).into()
+    }
+}
+
 const fn holder(threads: u32, cluster: u32, packs: u32) -> Holder {
     Holder { threads, cluster, packs }
 }

@@ -12,7 +12,7 @@ use crate::aot::model::Model;
 use crate::aot::problem::{Place, Problem};
 
 /// The budget of a kernel that lists its inputs. Each class of a held row's length takes a variant.
-const PROGRAM_VARIANTS: usize = 32;
+const PROGRAM_VARIANTS: usize = 40;
 
 const KEYS: [&str; 14] = [
     "name",

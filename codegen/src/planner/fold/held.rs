@@ -6,7 +6,7 @@ use crate::graph::{Level, NodeId, Operation};
 use crate::ir::WARP;
 use crate::plan::{Cells, SHARED_BYTES};
 use crate::planner::asker::Asker;
-use crate::planner::policy::Holder;
+use crate::planner::policy::{Holder, Policy};
 use crate::planner::question::{Benefit, Question};
 use crate::planner::walk::Walk;
 
@@ -17,12 +17,8 @@ pub(super) fn choose(walk: &Walk, asker: &mut Asker, row: &Row) -> Option<Holder
         return None;
     }
     let policy = &asker.policy.held;
-    if let Some(cluster) = spread(walk, asker, row) {
-        let holders = policy.spread_holders.iter().map(|holder| Holder { cluster, ..*holder });
-        let fitting = holders.filter(|holder| holder.packs * streams(walk) <= policy.most_packs);
-        if let Some(holder) = first_with_room(walk, asker, row, fitting.map(|holder| (holder, Benefit::Slight))) {
-            return Some(holder);
-        }
+    if let Some(holder) = spread(walk, asker, row) {
+        return Some(holder);
     }
     let per_pack = if row.is_wide() { 1 } else { policy.scalars_per_pack };
     let shared = |holder: &Holder| Holder { packs: (holder.packs * per_pack).div_ceil(streams(walk)), ..*holder };
@@ -32,25 +28,37 @@ pub(super) fn choose(walk: &Walk, asker: &mut Asker, row: &Row) -> Option<Holder
 }
 
 /// If the rows are too few to fill the card, the blocks that each should be spread over, to be read in one step.
-fn spread(walk: &Walk, asker: &mut Asker, row: &Row) -> Option<u32> {
+fn spread(walk: &Walk, asker: &mut Asker, row: &Row) -> Option<Holder> {
     let policy = asker.policy;
     let has_passes = walk.schedule.passes.len() > 1;
     let least_slots = if has_passes { asker.threads() } else { policy.held.spread_slots };
+    let holders = |cluster: u32| {
+        let holders = policy.held.spread_holders.iter().map(move |holder| Holder { cluster, ..*holder });
+        holders
+            .filter(|holder| holder.packs * streams(walk) <= policy.held.most_packs && can_meet(walk, policy, holder))
+    };
     // For one pass, more blocks than a cluster's meet as cheaply in the workspace.
-    let clusters =
-        policy.held.spread_clusters.iter().filter(|cluster| **cluster == 1 || policy.has_clusters && has_passes);
-    clusters.copied().filter(|_| row.is_wide() && !walk.is_batch_invariant).find(|&cluster| {
+    let clusters = policy.held.spread_clusters.iter().copied().filter(|cluster| *cluster == 1 || has_passes);
+    let cluster = clusters.filter(|_| row.is_wide() && !walk.is_batch_invariant).find(|&cluster| {
+        let Some(room) = holders(cluster).map(Holder::slots).max() else { return false };
         let blocks = i64::from(cluster);
         // Clusters do not pack a card exactly.
         let most = if cluster > 1 { policy.multiprocessors * 7 / 8 / blocks } else { policy.multiprocessors };
         let least = if has_passes { 1 } else { policy.held.spread_rows };
         let is_long = row.row_slots().gt(if cluster > 1 { policy.held.cluster_slots } else { least_slots });
-        asker.choose(
-            Question::FewRows { cluster },
-            Benefit::Slight,
-            [row.results().le(most), row.results().ge(least), is_long],
-        )
-    })
+        let is_few = [row.results().le(most), row.results().ge(least), is_long, row.row_slots().le(room)];
+        let benefit = if cluster == 1 && has_passes { Benefit::Modest } else { Benefit::Slight };
+        asker.choose(Question::FewRows { cluster }, benefit, is_few)
+    })?;
+    // Of a bundle's few variants, two serve well enough: a light holder, and the last for longer rows.
+    let benefit = |holder: Holder| if holder.packs == 2 { Benefit::Large } else { Benefit::Slight };
+    first_with_room(walk, asker, row, holders(cluster).map(|holder| (holder, benefit(holder))))
+}
+
+/// Whether the card has such a holder, with shared memory for its warps' totals.
+fn can_meet(walk: &Walk, policy: &Policy, holder: &Holder) -> bool {
+    let warps = holder.threads * holder.cluster / WARP as u32;
+    (holder.cluster == 1 || policy.has_clusters) && warps * Cells::of_all(&walk.graph).size() <= SHARED_BYTES
 }
 
 fn first_with_room(
@@ -60,16 +68,12 @@ fn first_with_room(
     holders: impl Iterator<Item = (Holder, Benefit)>,
 ) -> Option<Holder> {
     let policy = asker.policy;
-    let can_meet = |(holder, _): &(Holder, Benefit)| {
-        let warps = holder.threads * holder.cluster / WARP as u32;
-        (holder.cluster == 1 || policy.has_clusters) && warps * Cells::of_all(&walk.graph).size() <= SHARED_BYTES
-    };
-    let has_room = |&(Holder { threads, cluster, packs }, benefit): &(Holder, Benefit)| {
+    let has_room = |&(holder, benefit): &(Holder, Benefit)| {
         let benefit = if walk.is_batch_invariant { Benefit::Binding } else { benefit };
-        let fits = row.row_slots().le(i64::from(threads * cluster * packs));
-        asker.choose(Question::Held { threads, cluster, slots: packs }, benefit, [fits])
+        let question = Question::Held { threads: holder.threads, cluster: holder.cluster, slots: holder.packs };
+        asker.choose(question, benefit, [row.row_slots().le(holder.slots())])
     };
-    holders.filter(can_meet).find(has_room).map(|(holder, _)| holder)
+    holders.filter(|(holder, _)| can_meet(walk, policy, holder)).find(has_room).map(|(holder, _)| holder)
 }
 
 /// The last value of the first pass that can stand for the row's loads in no more registers, and saves arithmetic.
