@@ -163,6 +163,7 @@ impl Printer<'_> {
             }
             Statement::Set(place, value) => format!("{} = {};", self.place(place), self.value(value)),
             Statement::Store(access, value) => self.store(access, value),
+            Statement::SendLoads => "send_loads();".into(),
             Statement::Touch(access) => format!("touch(&{});", self.element(access)),
             Statement::If(test, then, otherwise) if let Some(load) = self.predicated(test, then, otherwise) => load,
             Statement::If(test, then, otherwise) => {

@@ -311,6 +311,10 @@ __device__ inline void write_vector(void *to, u128 v) {
                :: "l"(to), "r"(v.word[0]), "r"(v.word[1]), "r"(v.word[2]), "r"(v.word[3]) : "memory");
 }
 
+// send_loads
+// It waits for no thread, but the assembler moves no load past it.
+__device__ inline void send_loads() { __syncwarp(__activemask()); }
+
 // touch
 __device__ inline void touch(const void *at) {
   asm volatile("prefetch.global.L2 [%0];" :: "l"(at));

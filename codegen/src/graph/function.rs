@@ -77,3 +77,14 @@ pub(crate) enum Function {
     /// Within a few units in the last place.
     QuickPow,
 }
+
+impl Function {
+    /// Whether it takes several times the instructions of a sum or a product.
+    pub fn is_costly(self) -> bool {
+        use Function::*;
+        matches!(
+            self,
+            Div | FloorDiv | Mod | Pow | Sqrt | Expm1 | Log | Log2 | Log1p | Sin | Cos | Tanh | Erf | Sigmoid
+        )
+    }
+}

@@ -1,6 +1,6 @@
 //! When each node is computed: once a thread, once a result or once an element, and in which pass over the elements.
 
-use super::{FoldId, Function, Graph, MaskId, NodeId, Operation, Store, TrackId};
+use super::{Combiner, FoldId, Function, Graph, MaskId, NodeId, Operation, Store, TrackId};
 use crate::DType;
 
 /// What a value varies with.
@@ -92,17 +92,21 @@ impl Graph {
         self.masks.iter().filter_map(|mask| Some(mask.bound?.value)).collect()
     }
 
-    /// For each node, whether all its uses round a value far below any `float16` to zero, as a quantiser's do.
+    /// For each node, whether an error in the last places of a value below 2⁻¹⁰⁰ is lost on all its uses: they round it
+    /// off, as a quantiser's do, or take its exponential.
     pub fn rounded_off(&self) -> Vec<bool> {
+        use Function::*;
         let mut is_rounded = vec![true; self.nodes.len()];
-        let folded = self.folds.iter().flat_map(|fold| &fold.operands);
+        let exponentials = Combiner::exponentials();
+        let folded = self.folds.iter().filter(|fold| fold.combiner != exponentials).flat_map(|fold| &fold.operands);
         folded.chain(self.stores.iter().map(|store| &store.value)).for_each(|node| is_rounded[node.0] = false);
         for (id, node) in self.nodes.iter().enumerate().rev() {
             let rounds = match node.operation {
-                Operation::Apply(Function::Round | Function::Trunc, _) => true,
+                Operation::Apply(Round | Trunc | Exp | Exp2 | Sigmoid, _) => true,
                 Operation::Cast(_) if node.dtype.is_integral() => node.dtype != DType::Bool,
-                Operation::Cast(_) if node.dtype.is_float8() || node.dtype == DType::Float16 => true,
-                Operation::Cast(_) | Operation::Apply(Function::Min | Function::Max, _) => is_rounded[id],
+                Operation::Cast(_) if node.dtype.size() <= 2 => true,
+                Operation::Apply(Add | Sub | Mul | Neg | Min | Max | Tanh, _) => is_rounded[id],
+                Operation::Cast(_) | Operation::Select(_) => is_rounded[id],
                 _ => false,
             };
             self.operands(NodeId(id)).into_iter().for_each(|operand| is_rounded[operand.0] &= rounds);

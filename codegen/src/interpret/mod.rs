@@ -202,7 +202,7 @@ impl<'a> Machine<'a> {
 
     fn run(&mut self, statement: &Statement, active: &[usize]) -> Result<Flow, Trap> {
         match statement {
-            Statement::Comment(_) | Statement::Lemma(_) => {}
+            Statement::Comment(_) | Statement::Lemma(_) | Statement::SendLoads => {}
             Statement::Let(symbol, index, _) => {
                 for &thread in active {
                     self.indices[thread][symbol.index()] = self.index(index, thread)?;

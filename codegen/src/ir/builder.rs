@@ -340,6 +340,10 @@ impl Builder {
         self.push(Statement::Touch(self.access(view, at, 0, 1)));
     }
 
+    pub fn send_loads(&mut self) {
+        self.push(Statement::SendLoads);
+    }
+
     // Control.
 
     pub fn comment(&mut self, text: &'static str) {

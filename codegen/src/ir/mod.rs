@@ -135,6 +135,8 @@ pub(crate) enum Statement {
     /// Fetches an element's sector into the cache, and does not wait for it. Memory takes far longer to complete a
     /// sector that is partly written than to be read first.
     Touch(Access),
+    /// Keeps the loads above it from being put off until their values are used, which would send them out one by one.
+    SendLoads,
     If(Value, Vec<Statement>, Vec<Statement>),
     For(Symbol, Loop, Vec<Statement>),
     Barrier,

@@ -131,6 +131,8 @@ pub(crate) struct Columns {
     pub lanes: Index,
     pub teams: Index,
     pub grid: Grid,
+    /// Whether the teams take all the rows in one step, and keep them in registers from one pass to the next.
+    pub is_held: bool,
     /// Present if the input's slots are shifted out of aligned words, its periods. A line's last slot may then be ragged.
     pub shifted: Option<Span>,
 }

@@ -63,6 +63,8 @@ pub(crate) struct RowPolicy {
     pub scalar_unroll: u32,
     /// The threads that it takes to read a whole cache line at once.
     pub least_lanes: i64,
+    /// The least bytes of a row that its threads store at once.
+    pub stored_bytes: i64,
     /// The threads that a head or a tail of a short run is shared among.
     pub peeling_lanes: u32,
     /// The loads that a thread makes when the input is large: enough to pay for its setup, and few enough that many
@@ -85,6 +87,8 @@ pub(crate) struct HeldPolicy {
     pub scalars_per_pack: u32,
     /// The vectors that a thread has registers for. Up to this many, it loads at once what all the passes read.
     pub most_packs: u32,
+    /// The costly values that it has registers for, to hold in place of narrower loads.
+    pub carried_values: u32,
     /// Who holds each of few rows: one of these blocks, in a cluster of one of these sizes.
     pub spread_holders: &'static [Holder],
     pub spread_clusters: &'static [u32],
@@ -170,6 +174,8 @@ pub(crate) struct ColumnPolicy {
     pub turned_rows: i64,
     /// The loads of a thread when there are several passes, so that what the card reads again is still in its cache.
     pub reread_loads: i64,
+    /// If this many teams can take all the rows in one step, they hold them, and read nothing again.
+    pub holding_teams: i64,
     /// Each pass is a launch if each multiprocessor has at most this many slots of results, and the rows are this many.
     pub relaunched_slots: i64,
     pub relaunched_rows: i64,
@@ -267,6 +273,7 @@ impl Policy {
                 loads: 32,
                 blocks_per_multiprocessor: 62,
                 least_lanes: 8,
+                stored_bytes: 32,
                 peeling_lanes: 4,
                 spread_threads: 512,
                 unsplit_blocks: 4,
@@ -276,6 +283,7 @@ impl Policy {
                 holders: HOLDERS,
                 scalars_per_pack: 2,
                 most_packs: 8,
+                carried_values: 32,
                 spread_holders: SPREAD_HOLDERS,
                 spread_clusters: &[8, 4, 2, 1],
                 spread_slots: 2048,
@@ -304,6 +312,7 @@ impl Policy {
                 scalar_slots: 4,
                 turned_rows: 4,
                 reread_loads: 16,
+                holding_teams: 16,
                 relaunched_slots: 32,
                 relaunched_rows: 1024,
             },
@@ -400,6 +409,7 @@ impl Policy {
                 holders: TINY_HOLDERS,
                 scalars_per_pack: 1,
                 most_packs: 2,
+                carried_values: 8,
                 spread_holders: &TINY_HOLDERS[..2],
                 spread_clusters: &[2],
                 spread_slots: 128,
@@ -419,6 +429,7 @@ impl Policy {
                 tiny_run: 3,
                 unsplit_blocks: 1,
                 loads: 4,
+                holding_teams: 4,
                 relaunched_slots: 2,
                 relaunched_rows: 40,
                 ..real.columns

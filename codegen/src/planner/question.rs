@@ -42,6 +42,7 @@ pub(super) enum Question {
     FewRows { cluster: u32 },
     Relaunches,
     ThreadForEachResult,
+    HeldColumns,
     SeveralResults,
     ResultsInOrder,
     JoinedRows,

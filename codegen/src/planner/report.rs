@@ -113,6 +113,7 @@ fn choice(question: Question) -> String {
         Question::FewRows { .. } => "a cluster for each of few rows",
         Question::Relaunches => "a launch for each pass",
         Question::ThreadForEachResult => "a thread for each result",
+        Question::HeldColumns => "columns held from one pass to the next",
         Question::SeveralResults => "several results a thread",
         Question::ResultsInOrder => "threads in the order of the results",
         Question::JoinedRows => "narrow rows joined into vectors",

@@ -101,7 +101,7 @@ impl Walk<'_> {
     fn statements(&mut self, mut facts: Facts, body: &[Statement]) -> Result<(), Error> {
         for statement in body {
             match statement {
-                Statement::Comment(_) | Statement::Barrier | Statement::Declare(_, None) => {}
+                Statement::Comment(_) | Statement::SendLoads | Statement::Barrier | Statement::Declare(_, None) => {}
                 Statement::Let(symbol, tree, summary) => facts = self.define(facts, symbol, tree, summary.as_ref())?,
                 Statement::Clamp(symbol, value, magnitude) => {
                     self.value(&facts, value)?;

@@ -94,6 +94,7 @@ pub fn entries() -> Vec<Entry> {
         ("flat", copy(lower), Int8, strided(&[30, 12, 4], &[64, 4, 1], 0)),
         ("flat", in_place(upper), Float16, strided(&[20, 60, 2, 3], &[720, 6, 3, 1], 8)),
         ("flat", in_place(lower), Int8, dense(&[2001, 5, 3])),
+        ("flat", copy(upper), Int8, strided(&[200, 8, 3, 3], &[81, 9, 3, 1], 9)),
         ("strided", copy(lower), Int8, strided(&[30, 12, 4], &[100, 8, 1], 0)),
         ("strided", copy(upper), BFloat16, strided(&[3, 20, 128], &[0, 128, 1], 0)),
         ("strided", copy(lower), Int8, strided(&[50, 96], &[131, 1], 3)),

@@ -1,7 +1,7 @@
 //! Folds whose innermost dimension is kept.
 //!
 //! The results are cut into slots. A block takes a tile of slots, `lanes` threads wide, and its `teams` of that many
-//! threads go down the reduced rows side by side, once in each pass. `splits` blocks may share a tile.
+//! threads go down the reduced rows side by side, in each pass unless they can hold them. `splits` blocks may share a tile.
 
 mod shifted;
 mod teams;
@@ -10,8 +10,11 @@ use symshape::SymInt;
 
 use self::shifted::Shifted;
 use self::teams::Teams;
-use super::parts::{Blocks, Body, Crew, Exchange, Frame, Sharers, Slot, Totals, Work, run_passes, store_results, with};
+use super::parts::{
+    Batch, Blocks, Body, Crew, Exchange, Frame, Sharers, Slot, Totals, Work, run_passes, store_results, with,
+};
 use crate::dimension;
+use crate::graph::Level;
 use crate::ir::Builder;
 use crate::plan::{Cells, Columns};
 
@@ -49,10 +52,15 @@ pub(super) fn lower(b: &mut Builder, frame: &Frame, shape: Columns) {
     let thread = b.thread.clone();
     let (team, lane) = if is_alone { (0.into(), thread) } else { b.split(["team", "lane"], &thread, &lanes) };
     let shifted = shape.shifted.map(|span| Shifted::new(b, &body, span));
+    let held = shape.is_held.then(|| {
+        let demand = body.demand(&frame.plan.schedule.roots(frame.graph), Level::Element, None);
+        (Batch::new(b, &body, &demand, shape.unroll * shape.slots, body.vectors.length), demand)
+    });
     let teams = Teams {
         body: &body,
         blocks: &blocks,
         shifted: shifted.as_ref(),
+        held,
         unroll: shape.unroll,
         slots: shape.slots,
         first: b.bind_below("first", &blocks.tile * per_tile + &lane, b.limit() + threads),

@@ -4,13 +4,16 @@ use symshape::{SymBool, SymInt};
 
 use super::shifted::Shifted;
 use crate::dimension;
+use crate::graph::Demand;
 use crate::ir::Builder;
-use crate::lower::parts::{Blocks, Body, Slot, Sweep, Visit, Work, with};
+use crate::lower::parts::{Batch, Blocks, Body, Slot, Sweep, Visit, Work, with};
 
 pub(super) struct Teams<'a> {
     pub body: &'a Body<'a>,
     pub blocks: &'a Blocks,
     pub shifted: Option<&'a Shifted<'a>>,
+    /// The thread's rows if it keeps them from one pass to the next, and what all the passes need.
+    pub held: Option<(Batch<'a>, Demand)>,
     /// The rows that a thread has in flight.
     pub unroll: u32,
     /// The slots that a thread has in each row.
@@ -52,6 +55,15 @@ impl Teams<'_> {
                 let at = self.locate_own(b, &i64::from(result / length).into());
                 self.body.along(&at, &i64::from(result % length).into())
             });
+            if let Some((batch, demand)) = &self.held {
+                if work.earlier.is_empty() {
+                    self.each(b, &self.team, &|b, slot| {
+                        sweep.mask(b, batch, slot);
+                        batch.load(b, slot, &demand.loads);
+                    });
+                }
+                return sweep.take(b, batch, &|b, visit| self.each(b, &self.team, visit));
+            }
             b.range("top", bounds.each_ref(), 1, |b, top| {
                 let batch = sweep.batch(b, self.unroll * self.slots, length);
                 let each = |b: &mut Builder, visit: &Visit| self.each(b, &top, visit);

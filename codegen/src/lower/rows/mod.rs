@@ -122,7 +122,8 @@ impl Group<'_> {
             run.each_slot(b, &self.member, &self.size, unroll, &|b, slot| load(b, &registers.slots, slot));
         }
         run.each_end(b, &|b, slot| load(b, &registers.ends, slot));
-        if earlier == 0 {
+        if earlier == 0 && registers.held.carried.is_some() {
+            b.send_loads();
             run.each_slot(b, &self.member, &self.size, unroll, &|b, slot| sweep.carry(b, &registers.slots, slot));
         }
         sweep.take(b, &registers.slots, &|b, visit| {

@@ -83,6 +83,7 @@ fn across<'a>(walk: &Walk, asker: &mut Asker, slots: Slots<'a>) -> Result<Tile<'
         tiles: asker.define("tiles", total(&slots).ceil_div(lanes * i64::from(per_thread)))?,
         wanted: 1.into(),
         sharing: Sharing::Never,
+        is_held: false,
         slots,
     })
 }
@@ -100,6 +101,11 @@ fn down<'a>(walk: &Walk, asker: &mut Asker, slots: Slots<'a>) -> Result<Tile<'a>
         false => 1,
     };
     let unroll = in_flight / per_thread;
+
+    let fits = rows.le(policy.holding_teams.min(threads) * i64::from(unroll));
+    if walk.schedule.passes.len() > 1 && asker.choose(Question::HeldColumns, Benefit::Modest, [fits]) {
+        return hold(walk, asker, slots, [unroll, per_thread]);
+    }
 
     let most_loads = if walk.schedule.passes.len() > 1 { policy.reread_loads } else { policy.loads };
     let width = total.ceil_div(i64::from(per_thread));
@@ -120,5 +126,39 @@ fn down<'a>(walk: &Walk, asker: &mut Asker, slots: Slots<'a>) -> Result<Tile<'a>
     let slot_bytes = i64::from(slots.length * Cells::of_all(&walk.graph).size());
     let few = (asker.policy.multiprocessors * policy.relaunched_slots).min(PARTIAL_BYTES / 2 / slot_bytes);
     let sharing = Sharing::choose(walk, asker, total.le(few), rows.ge(policy.relaunched_rows));
-    Ok(Tile { slots, unroll, per_thread, wanted: sharers.ceil_div(&teams), lanes, teams, tiles, sharing })
+    Ok(Tile {
+        slots,
+        unroll,
+        per_thread,
+        wanted: sharers.ceil_div(&teams),
+        lanes,
+        teams,
+        tiles,
+        sharing,
+        is_held: false,
+    })
+}
+
+/// As many teams as take all the rows in one step.
+fn hold<'a>(
+    walk: &Walk,
+    asker: &mut Asker,
+    slots: Slots<'a>,
+    [unroll, per_thread]: [u32; 2],
+) -> Result<Tile<'a>, Error> {
+    let threads = i64::from(tile::threads(walk, asker.policy));
+    let wanted = asker.define("sharers", dimension::numel(&walk.reduced).ceil_div(i64::from(unroll)))?;
+    let depth = asker.power_of_two("depth", &wanted, threads)?;
+    let lanes = asker.define("lanes", SymInt::from(threads).floor_div(&depth))?;
+    Ok(Tile {
+        unroll,
+        per_thread,
+        teams: asker.define("teams", SymInt::from(threads).floor_div(&lanes))?,
+        tiles: asker.define("tiles", total(&slots).ceil_div(&lanes * i64::from(per_thread)))?,
+        lanes,
+        wanted: 1.into(),
+        sharing: Sharing::Never,
+        is_held: true,
+        slots,
+    })
 }

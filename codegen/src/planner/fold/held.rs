@@ -4,7 +4,7 @@ use super::grid::{is_stream, streams};
 use super::run::Row;
 use crate::graph::{Level, NodeId, Operation};
 use crate::ir::WARP;
-use crate::plan::{Cells, SHARED_BYTES};
+use crate::plan::{Cells, SHARED_BYTES, WORD_BYTES};
 use crate::planner::asker::Asker;
 use crate::planner::policy::{Holder, Policy};
 use crate::planner::question::{Benefit, Question};
@@ -76,8 +76,9 @@ fn first_with_room(
     holders.filter(|(holder, _)| can_meet(walk, policy, holder)).find(has_room).map(|(holder, _)| holder)
 }
 
-/// The last value of the first pass that can stand for the row's loads in no more registers, and saves arithmetic.
-pub(super) fn carried(walk: &Walk) -> Option<NodeId> {
+/// The last value of the first pass that can stand for the row's loads, and saves arithmetic. It takes no more
+/// registers than they do, unless it is costly and there `is_room`.
+pub(super) fn carried(walk: &Walk, is_room: bool) -> Option<NodeId> {
     let graph = &walk.graph;
     let roots = walk.schedule.roots(graph);
     let stream = |node: NodeId| {
@@ -94,9 +95,14 @@ pub(super) fn carried(walk: &Walk) -> Option<NodeId> {
         }
         !all.nodes.iter().any(|load| is_needed[load.0] && stream(*load).is_some())
     };
+    let is_costly = |node: NodeId| {
+        let mut steps = walk.demand(&[node], Level::Element).nodes.into_iter();
+        steps.any(|step| matches!(graph[step].operation, Operation::Apply(function, _) if function.is_costly()))
+    };
     let is_worth_it = |node: &NodeId| {
-        let fits = graph[*node].dtype.size().max(4) as i64 <= bytes && !graph[*node].dtype.is_complex();
-        fits && matches!(graph[*node].operation, Operation::Apply(..))
+        let size = (graph[*node].dtype.size() as i64).max(WORD_BYTES);
+        let fits = size <= bytes || size == WORD_BYTES && is_room && is_costly(*node);
+        fits && !graph[*node].dtype.is_complex() && matches!(graph[*node].operation, Operation::Apply(..))
     };
     let first = walk.demand(&walk.schedule.passes[0].roots(graph), Level::Element).nodes;
     first.into_iter().rev().filter(|_| graph.masks.is_empty()).filter(is_worth_it).find(|node| covers(*node))

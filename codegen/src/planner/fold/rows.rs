@@ -88,7 +88,8 @@ fn holders(
         if row.outer().is_empty() { 1.into() } else { row.slots.line().size.floor_div(i64::from(row.slots.length)) };
     let loads = walk.demand(&walk.schedule.roots(&walk.graph), Level::Element).loads.len() as u32;
     let eager = unroll * loads <= asker.policy.held.most_packs;
-    let held = Held { cluster, line: asker.divisor("line", &line), eager, carried: held::carried(walk) };
+    let carried = held::carried(walk, unroll * row.slots.length <= asker.policy.held.carried_values);
+    let held = Held { cluster, line: asker.divisor("line", &line), eager, carried };
     Ok(Crew { threads, unroll, group, per_block, split, runs: None, held: Some(held) })
 }
 

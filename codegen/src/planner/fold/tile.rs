@@ -92,6 +92,7 @@ pub(super) struct Tile<'a> {
     /// The blocks that a tile has work for.
     pub wanted: SymInt,
     pub sharing: Sharing,
+    pub is_held: bool,
 }
 
 impl Tile<'_> {
@@ -101,7 +102,8 @@ impl Tile<'_> {
         let mut vectors = self.slots.settle(asker);
         // Where a thread reads part of a sector, the cache keeps the rest for its neighbour.
         let fills_sectors = (&self.slots.line().size * walk[walk.lead].size()).ge(i64::from(SECTOR_BYTES));
-        if walk.schedule.passes.len() == 1 && asker.choose(Question::StreamingLoads, Benefit::Slight, [fills_sectors]) {
+        let is_read_once = self.is_held || walk.schedule.passes.len() == 1;
+        if is_read_once && asker.choose(Question::StreamingLoads, Benefit::Slight, [fills_sectors]) {
             stream(walk, asker, &mut vectors);
         }
         let axis = self.slots.axis;
@@ -128,6 +130,7 @@ impl Tile<'_> {
             lanes: asker.divisor("lanes", &self.lanes),
             teams: asker.index("teams", &self.teams),
             grid: split.grid,
+            is_held: self.is_held,
             shifted: self.slots.is_ragged.then(|| span(walk, asker, WORD_BYTES as u32)),
         };
         Ok(Decision {

@@ -4,7 +4,7 @@ use symshape::{SymBool, SymInt};
 
 use crate::Error;
 use crate::dimension;
-use crate::plan::{CACHE_LINE_BYTES, Flat, MAX_PERIOD, SECTOR_BYTES, Strategy, VECTOR_BYTES};
+use crate::plan::{CACHE_LINE_BYTES, Flat, MAX_PERIOD, SECTOR_BYTES, Strategy, VECTOR_BYTES, WORD_BYTES};
 use crate::planner::asker::{Asker, Decision};
 use crate::planner::policy::MapPolicy;
 use crate::planner::question::{Benefit, Question};
@@ -19,23 +19,14 @@ pub(super) fn decide(walk: &Walk, asker: &mut Asker) -> Result<Option<Decision>,
     let stretch = walk.still(dimension::numel(dense));
     let stretch = walk.memory().into_iter().fold(stretch, |stretch, track| stretch.with_step(track, 1));
     let mut slots = Slots::new(walk, [outer, &[stretch]].concat(), axis);
-    slots.length = slots.widest();
-    let aligned = walk.memory().into_iter().flat_map(|track| slots.in_vectors(track, slots.length));
-    let fills_sector = (&slots.line().size * walk[walk.lead].size()).ge(i64::from(SECTOR_BYTES));
-    let stretches = (axis > 0).then(|| slots.divides(slots.length) & fills_sector);
-    if !asker.choose(Question::DenseVectors, Benefit::Large, aligned.chain(stretches)) {
-        return Ok(None);
-    }
+    let Some(length) = slot_length(walk, asker, &slots) else { return Ok(None) };
+    slots.length = length;
     asker.record.extents = walk.extents(&slots.dimensions);
     let mut vectors = slots.settle(asker);
     stream(walk, asker, &mut vectors);
 
     let period = period(walk, asker, [&dimension::numel(batch), &rows.size, &columns.size])?;
-    let unroll = match &asker.policy.map {
-        policy if period.is_some() => policy.repeating_unroll,
-        policy if walk.graph.as_fill().is_some() => policy.fill_unroll,
-        policy => policy.copy_unroll,
-    };
+    let unroll = if period.is_some() { asker.policy.map.repeating_unroll } else { asker.policy.map.copy_unroll };
     let per_thread = i64::from(slots.length * unroll);
     let threads = numel.ceil_div(per_thread) + period.clone().unwrap_or(0.into());
     let flat = Flat {
@@ -56,6 +47,23 @@ pub(super) fn decide(walk: &Walk, asker: &mut Asker) -> Result<Option<Decision>,
         blocks: threads.ceil_div(asker.threads()),
         workspace: 0.into(),
     }))
+}
+
+/// The widest slots if every tensor moves in them as vectors. Short rows are worth shorter ones that the lead alone does.
+fn slot_length(walk: &Walk, asker: &mut Asker, slots: &Slots) -> Option<u32> {
+    let (widest, size) = (slots.widest(), walk[walk.lead].size());
+    let fills_sector = (&slots.line().size * size).ge(i64::from(SECTOR_BYTES));
+    let stretches = |length: u32| (slots.axis > 0).then(|| slots.divides(length) & &fills_sector);
+    let aligned = walk.memory().into_iter().flat_map(|track| slots.in_vectors(track, widest));
+    if asker.choose(Question::DenseVectors, Benefit::Large, aligned.chain(stretches(widest))) {
+        return Some(widest);
+    }
+    let is_short = has_short_rows(walk, &asker.policy.map);
+    let is_useful = |length: &u32| *length > 1 && i64::from(*length) * size >= WORD_BYTES;
+    [widest / 2, widest / 4].into_iter().filter(is_useful).filter(|_| walk.graph.as_fill().is_none()).find(|&length| {
+        let conditions = slots.in_vectors(walk.lead, length).into_iter().chain(stretches(length));
+        asker.choose(Question::ShorterVectors, Benefit::Slight, conditions.chain([is_short.clone()]))
+    })
 }
 
 /// Whether the rows are too short to be taken one at a time.
