@@ -73,7 +73,7 @@ pub(crate) struct RowPolicy {
     pub blocks_per_multiprocessor: i64,
     /// The threads of each multiprocessor that a small input is spread over, however few loads that leaves each.
     pub spread_threads: i64,
-    /// One block does the work of up to this many, since meeting in the workspace would cost more.
+    /// Unless the input is large, one block does the work of up to this many, since meeting would cost more.
     pub unsplit_blocks: i64,
     /// The blocks of each multiprocessor when each pass is a launch. Each reads the totals of all that share its row.
     pub relaunched_blocks: i64,
@@ -312,7 +312,7 @@ impl Policy {
                 scalar_slots: 4,
                 turned_rows: 4,
                 reread_loads: 16,
-                holding_teams: 16,
+                holding_teams: 32,
                 relaunched_slots: 32,
                 relaunched_rows: 1024,
             },
@@ -321,9 +321,9 @@ impl Policy {
                 joined_vectors: 8,
                 joined_rows: 4,
                 gapped_rows: 32,
-                least_rows: 24,
+                least_rows: 16,
                 direct_rows: 512,
-                run_bytes: 256,
+                run_bytes: 128,
                 fewest_loads: 4,
                 most_loads: 32,
                 unsplit_loads: 16,

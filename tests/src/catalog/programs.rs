@@ -78,7 +78,7 @@ pub fn programs() -> Vec<ProgramEntry> {
         ("rows", "sum(x * y, -1) / norm(x, dim=-1)", vec![dense(Float16, &[30, 384]), dense(Float16, &[30, 384])]),
         ("rows", "sum(tril(x, y), -1)", vec![dense(Float32, &[3, 20, 300]), dense(Int32, &[3, 1, 1])]),
         ("columns", "softmax(x, 1)", vec![dense(Float16, &[2, 21, 512])]),
-        ("columns", "softmax(x, 0)", vec![dense(Float32, &[150, 64])]),
+        ("columns", "softmax(x, 0)", vec![dense(Float32, &[300, 32])]),
         ("columns", "x - x.mean(0)", vec![dense(Float32, &[3000, 16])]),
         ("columns", "x.argmax(0)", vec![dense(Float32, &[300, 64])]),
         ("columns", "sum(x * y, 0), sum(x, 0)", vec![dense(BFloat16, &[700, 64]), dense(Float32, &[700, 1])]),

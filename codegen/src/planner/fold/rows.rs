@@ -118,7 +118,9 @@ fn sweepers(walk: &Walk, asker: &mut Asker, row: &Row) -> Result<Crew, Error> {
         )
     };
     let (per_block, tiles) = tiles(asker, row, &group, threads)?;
-    let blocks = sharers.gt(threads * policy.unsplit_blocks).select(sharers.ceil_div(threads), 1);
+    // In a large input, long blocks would leave the card half idle at the end.
+    let unsplit = loads.ge(policy.loads).select(1, policy.unsplit_blocks);
+    let blocks = sharers.gt(unsplit * threads).select(sharers.ceil_div(threads), 1);
     let bytes = Cells::of_all(&walk.graph).size();
     let split = sharing.split(asker, &tiles, blocks, most.into(), (&1.into(), bytes))?;
     let runs = if row.outer().is_empty() { None } else { Some(teams(asker, row, &span, &group, &split.splits)?) };

@@ -1,0 +1,73 @@
+//! Choices that change no result, but each of which a benchmark has shown to matter.
+
+use symshape::{Layout, ShapeEnv};
+use symshape_codegen::DType::{self, *};
+use symshape_codegen::aot::Declaration;
+use symshape_codegen::{Op, Policy, Variant};
+
+/// The variants that a spec's program has by default.
+const SPEC_BUDGET: usize = 40;
+
+fn variants(env: &ShapeEnv, text: &str, dtype: DType, layout: Layout) -> Vec<Variant> {
+    let op = Op::program(text, &["x"], &[""; 0]).unwrap();
+    let declaration = Declaration::with_inputs(env, op, &[(dtype, layout)]).unwrap().alignment(16).unwrap();
+    declaration.max_variants(SPEC_BUDGET).unwrap().cover(&Policy::for_architecture(90)).unwrap().1
+}
+
+fn plan(text: &str, dtype: DType, sizes: &[i64]) -> Variant {
+    variants(&ShapeEnv::new(), text, dtype, Layout::contiguous(sizes.iter().copied())).swap_remove(0)
+}
+
+/// The kernel's CUDA, without its helpers.
+fn body(text: &str, dtype: DType, sizes: &[i64]) -> String {
+    plan(text, dtype, sizes).kernel.unwrap().source().unwrap().split_once("__global__").unwrap().1.to_owned()
+}
+
+fn chose(variant: &Variant, choice: &str) -> bool {
+    variant.report.choices.iter().any(|made| made.choice.starts_with(choice))
+}
+
+#[test]
+fn a_quotient_is_exact_wherever_its_last_place_could_show() {
+    let is_quick = |text: &str| body(text, Float32, &[1024, 1024]).contains("quick_divide");
+    for text in ["round(x / 3)", "(x / 3).bfloat16()", "exp(x / 3 + 1)", "softmax(tanh(x / 50) * 50, -1)"] {
+        assert!(is_quick(text), "{text}");
+    }
+    for text in ["x / 3", "ceil(x / 3)", "x / 3 > 0", "(x / 3).bool()", "log(x / 3).half()", "y = x / 3\nexp(y), y"] {
+        assert!(!is_quick(text), "{text}");
+    }
+}
+
+#[test]
+fn a_held_row_computes_a_costly_value_once_after_all_its_loads() {
+    let body = body("softmax(tanh(x), -1)", BFloat16, &[4096, 2048]);
+    assert_eq!(body.matches("tanhf").count(), 1);
+    assert!(body.rfind("stream_vector").unwrap() < body.find("send_loads").unwrap());
+}
+
+#[test]
+fn a_held_row_stores_what_it_can_before_its_threads_meet() {
+    let body = body("h = x + 1\nreturn rms_norm(h, [8192]), h", BFloat16, &[32, 8192]);
+    assert!(body.find("write_vector").unwrap() < body.find("__syncthreads").unwrap());
+}
+
+#[test]
+fn short_columns_are_read_once() {
+    let is_held = |rows: i64| chose(&plan("softmax(x, 1)", Float32, &[8, rows, 1536]), "columns held");
+    assert_eq!([64, 256, 257].map(is_held), [true, true, false]);
+}
+
+#[test]
+fn long_rows_of_a_large_input_are_shared_among_blocks() {
+    let is_shared = |rows: i64| body("argmax(x, -1)", BFloat16, &[rows, 151_936]).contains("partials");
+    assert_eq!([1024, 16_384].map(is_shared), [true, false]);
+}
+
+#[test]
+fn a_kernel_that_knows_no_size_has_a_variant_for_a_decoding_step() {
+    let mut env = ShapeEnv::new();
+    let layout = Layout::contiguous(["tokens", "hidden"].map(|name| env.unbacked(name, 1..).unwrap()));
+    let variants = variants(&env, "rms_norm(x, [x.size(-1)])", BFloat16, layout);
+    let is_light = |variant: &Variant| chose(variant, "a row held by up to 512 threads, 2 loads");
+    assert!(variants.iter().any(|variant| chose(variant, "a whole block for each of few rows") && is_light(variant)));
+}
