@@ -122,14 +122,16 @@ fn nvrtc_compiles_every_strategy_for_every_architecture_without_a_spill() {
     // The test policy gives these tensors 64-bit indices.
     let wide = catalog::planned(&Policy::tiny()).into_iter().step_by(3).map(|planned| (planned, 90));
     let all: Vec<_> = [75, 80, 90, 100].into_iter().flat_map(for_architecture).chain(wide).collect();
-    all.into_par_iter().for_each(|(Planned { call, variant, .. }, sm)| {
+    let fault = |(Planned { call, variant, .. }, sm)| {
         let binary = compiler
             .compile(&variant.kernel.unwrap(), sm)
             .unwrap_or_else(|error| panic!("{error} for {call} on sm_{sm}"));
         let clean =
             binary.log.contains(" 0 bytes stack frame, 0 bytes spill stores") && !binary.log.contains("warning");
-        assert!(clean, "{call} on sm_{sm}:\n{}", binary.log);
-    });
+        (!clean).then(|| format!("{call} on sm_{sm}:\n{}", binary.log))
+    };
+    let faults: Vec<String> = all.into_par_iter().filter_map(fault).collect();
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
 #[test]

@@ -329,7 +329,8 @@ impl Policy {
                 unsplit_loads: 16,
                 narrow_bytes: 32 << 10,
                 large_threads: 512,
-                resident_threads: 1024,
+                // The kernels fit 64 registers on `sm_90` alone.
+                resident_threads: if architecture / 10 == 9 { 1024 } else { 768 },
                 small_bytes: 48 << 20,
                 tile_bytes: 256,
                 small_tile_bytes: 128,

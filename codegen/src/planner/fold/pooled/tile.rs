@@ -59,7 +59,8 @@ pub(super) fn decide(lines: &Lines, asker: &mut Asker) -> Result<Decision, Error
     };
     let pooled = Pooled {
         span: span(walk, asker, vector),
-        unroll: in_flight(walk, asker.policy, vector),
+        // The loop over sheets takes the registers of half the loads.
+        unroll: in_flight(walk, asker.policy, vector) / if lines.has_sheets { 2 } else { 1 },
         resident: (asker.policy.pooled.resident_threads / block.threads).max(1) as u32,
         axis: lines.axis,
         has_run: !lines.run.is_empty(),
