@@ -69,6 +69,21 @@ fn gathering_kernels_are_proved_for_sizes_and_output_strides_of_any_magnitude() 
 }
 
 #[test]
+fn triangles_in_place_are_proved_with_no_size_known() {
+    for dtype in ["int8", "bfloat16", "float32", "float64"] {
+        let spec = format!(
+            "symbols = {{ b.min = 1, m.min = 1, n.min = 1, k = {{}} }}\n\
+            kernel = [{{ name = 'mask', expr = 'tril_(x, k)', dtype = '{dtype}', sizes = ['b', 'm', 'n'], alignment = 16 }}]"
+        );
+        for (_, declaration) in Spec::parse("mask.toml", &spec).unwrap().kernels() {
+            let (_, variants) = declaration.cover(&Policy::for_architecture(90)).unwrap();
+            assert!(variants.iter().any(|variant| variant.report.strategy == "fill"), "{dtype}");
+            assert_proved(variants.par_iter().map(|variant| (dtype.to_owned(), variant.verify())).collect());
+        }
+    }
+}
+
+#[test]
 fn the_examples_kernels_are_proved() {
     let (policy, mut variants) = (Policy::for_architecture(90), Vec::new());
     for file in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../examples/specs")).unwrap() {

@@ -28,11 +28,9 @@ pub(super) fn decide(walk: &Walk, asker: &mut Asker) -> Result<Option<Decision>,
     let least = policy.fill_lanes.max(slots.length.into());
     let [most, fewest] = policy.fill_slots.map(|each| line.size.ceil_div(i64::from(slots.length) * each));
     let wanted = most.sym_min(WARP).sym_max(fewest).ceil_div(least) * least;
-    let (lines, lanes) =
-        (dimension::numel(&slots.dimensions[..slots.axis]), wanted.sym_min(MAX_LANES).sym_min(&line.size));
-    asker.record.extents.push(&lines * &lanes);
-    let lanes = asker.define("lanes", lanes)?;
-    let total = lines * &lanes;
+    // No more than the elements, so that the threads need no wider an index than those.
+    let lanes = asker.define("wanted", wanted.sym_min(MAX_LANES))?.sym_min(&line.size);
+    let total = dimension::numel(&slots.dimensions[..slots.axis]) * &lanes;
     Ok(Some(Decision {
         threads: asker.policy.threads,
         kept: asker.dimensions("axis", &walk.names(), &slots.dimensions, 1..slots.axis),
