@@ -1,21 +1,22 @@
 //! Choices that change no result, but each of which a benchmark has shown to matter.
 
-use symshape::{Layout, ShapeEnv};
 use symshape_codegen::DType::{self, *};
-use symshape_codegen::aot::Declaration;
-use symshape_codegen::{Op, Policy, Variant};
+use symshape_codegen::aot::Spec;
+use symshape_codegen::{Policy, Variant};
 
-/// The variants that a spec's program has by default.
-const SPEC_BUDGET: usize = 40;
-
-fn variants(env: &ShapeEnv, text: &str, dtype: DType, layout: Layout) -> Vec<Variant> {
-    let op = Op::program(text, &["x"], &[""; 0]).unwrap();
-    let declaration = Declaration::with_inputs(env, op, &[(dtype, layout)]).unwrap().alignment(16).unwrap();
-    declaration.max_variants(SPEC_BUDGET).unwrap().cover(&Policy::for_architecture(90)).unwrap().1
+/// The variants of a spec with these `symbols`, whose one kernel takes an aligned `x` of those `sizes`.
+fn variants(symbols: &str, text: &str, dtype: DType, sizes: &str) -> Vec<Variant> {
+    let spec = format!(
+        "symbols = {{ {symbols} }}\n[[kernel]]\nname = 'k'\nexpr = {text:?}\nalignment = 16\n\
+        inputs = [{{ name = 'x', dtype = '{dtype}', sizes = {sizes} }}]"
+    );
+    let spec = Spec::parse("choices.toml", &spec).unwrap();
+    let (_, declaration) = spec.kernels().next().unwrap();
+    declaration.cover(&Policy::for_architecture(90)).unwrap().1
 }
 
 fn plan(text: &str, dtype: DType, sizes: &[i64]) -> Variant {
-    variants(&ShapeEnv::new(), text, dtype, Layout::contiguous(sizes.iter().copied())).swap_remove(0)
+    variants("", text, dtype, &format!("{sizes:?}")).swap_remove(0)
 }
 
 /// The kernel's CUDA, without its helpers.
@@ -65,9 +66,7 @@ fn long_rows_of_a_large_input_are_shared_among_blocks() {
 
 #[test]
 fn a_kernel_that_knows_no_size_has_a_variant_for_a_decoding_step() {
-    let mut env = ShapeEnv::new();
-    let layout = Layout::contiguous(["tokens", "hidden"].map(|name| env.unbacked(name, 1..).unwrap()));
-    let variants = variants(&env, "rms_norm(x, [x.size(-1)])", BFloat16, layout);
+    let variants = variants("m.min = 1, n.min = 1", "rms_norm(x, [n])", BFloat16, "['m', 'n']");
     let is_light = |variant: &Variant| chose(variant, "a row held by up to 512 threads, 2 loads");
     assert!(variants.iter().any(|variant| chose(variant, "a whole block for each of few rows") && is_light(variant)));
 }

@@ -217,7 +217,7 @@ impl Strategy {
         if let Self::Rows(Rows { held: Some(held), .. }) = self { held.cluster } else { 1 }
     }
 
-    /// Whether a thread loads all its elements before it computes any.
+    /// Whether a row is held, and its threads load all that the passes read before they compute any of it.
     pub fn is_eager(&self) -> bool {
         matches!(self, Self::Rows(Rows { held: Some(Held { eager: true, .. }), .. }))
     }

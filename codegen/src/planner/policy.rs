@@ -63,8 +63,6 @@ pub(crate) struct RowPolicy {
     pub scalar_unroll: u32,
     /// The threads that it takes to read a whole cache line at once.
     pub least_lanes: i64,
-    /// The least bytes of a row that its threads store at once.
-    pub stored_bytes: i64,
     /// The threads that a head or a tail of a short run is shared among.
     pub peeling_lanes: u32,
     /// The loads that a thread makes when the input is large: enough to pay for its setup, and few enough that many
@@ -273,7 +271,6 @@ impl Policy {
                 loads: 32,
                 blocks_per_multiprocessor: 62,
                 least_lanes: 8,
-                stored_bytes: 32,
                 peeling_lanes: 4,
                 spread_threads: 512,
                 unsplit_blocks: 4,

@@ -100,13 +100,18 @@ impl<'a> Slots<'a> {
             .collect()
     }
 
-    /// For small elements that allow no slot of `widest`, a length that is still a word or more; or else 1.
+    /// For small elements that allow no slot of `widest`, the lengths that are still a word or more, longest first.
+    pub fn shorter_lengths(&self, widest: u32) -> impl Iterator<Item = u32> {
+        let size = self.walk[self.walk.lead].size();
+        [widest / 2, widest / 4]
+            .into_iter()
+            .filter(move |length| *length > 1 && i64::from(*length) * size >= WORD_BYTES)
+    }
+
+    /// The first of those in which the lead's lines are whole vectors; or else 1.
     pub fn shorter_length(&self, asker: &mut Asker, widest: u32) -> u32 {
-        let lead = self.walk.lead;
-        let fills_word = |length: &u32| *length > 1 && i64::from(*length) * self.walk[lead].size() >= WORD_BYTES;
-        let mut lengths = [widest / 2, widest / 4].into_iter().filter(fills_word);
-        lengths
-            .find(|length| asker.choose(Question::ShorterVectors, Benefit::Slight, self.whole(lead, *length)))
+        self.shorter_lengths(widest)
+            .find(|length| asker.choose(Question::ShorterVectors, Benefit::Slight, self.whole(self.walk.lead, *length)))
             .unwrap_or(1)
     }
 

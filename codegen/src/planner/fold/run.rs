@@ -4,6 +4,7 @@ use symshape::SymInt;
 
 use crate::dimension::{self, Dimension};
 use crate::graph::{Level, MaskId, Side};
+use crate::plan::SECTOR_BYTES;
 use crate::planner::asker::Asker;
 use crate::planner::question::{Benefit, Question};
 use crate::planner::vectors::Slots;
@@ -108,15 +109,16 @@ impl<'a> Row<'a> {
         let policy = &asker.policy.rows;
         let least = if self.slots.singles > 1 { policy.peeling_lanes.into() } else { policy.least_lanes };
         let to_fill_lines = if self.is_wide() { slots.floor_div(2).sym_min(least) } else { 1.into() };
-        let to_fill_sectors = slots.sym_min(self.storing_lanes(policy.stored_bytes));
+        let to_fill_sectors = slots.sym_min(self.storing_lanes());
         let to_peel = i64::from(self.slots.period.unwrap_or(1) / self.slots.singles);
         slots.ceil_div(i64::from(unroll)).sym_max(to_fill_lines).sym_max(to_fill_sectors).sym_max(to_peel)
     }
 
-    /// The threads that it takes to store so many `bytes` of each output at once. Memory is slow to join smaller parts.
-    fn storing_lanes(&self, bytes: i64) -> i64 {
+    /// The threads that it takes to store a sector of each output at once. Memory is slow to join smaller parts.
+    fn storing_lanes(&self) -> i64 {
         let stores = self.walk.schedule.passes.iter().flat_map(|pass| &pass.stores).filter(|_| self.is_wide());
-        stores.map(|store| bytes / (self.walk[store.track].size() * i64::from(self.slots.length))).max().unwrap_or(1)
+        let slot_bytes = stores.map(|store| self.walk[store.track].size() * i64::from(self.slots.length));
+        slot_bytes.min().map_or(1, |bytes| i64::from(SECTOR_BYTES) / bytes)
     }
 
     /// While the card is not full, more threads with fewer loads finish sooner. This is how many a result can have.

@@ -4,7 +4,7 @@ use symshape::{SymBool, SymInt};
 
 use crate::Error;
 use crate::dimension;
-use crate::plan::{CACHE_LINE_BYTES, Flat, MAX_PERIOD, SECTOR_BYTES, Strategy, VECTOR_BYTES, WORD_BYTES};
+use crate::plan::{CACHE_LINE_BYTES, Flat, MAX_PERIOD, SECTOR_BYTES, Strategy, VECTOR_BYTES};
 use crate::planner::asker::{Asker, Decision};
 use crate::planner::policy::MapPolicy;
 use crate::planner::question::{Benefit, Question};
@@ -51,16 +51,15 @@ pub(super) fn decide(walk: &Walk, asker: &mut Asker) -> Result<Option<Decision>,
 
 /// The widest slots if every tensor moves in them as vectors. Short rows are worth shorter ones that the lead alone does.
 fn slot_length(walk: &Walk, asker: &mut Asker, slots: &Slots) -> Option<u32> {
-    let (widest, size) = (slots.widest(), walk[walk.lead].size());
-    let fills_sector = (&slots.line().size * size).ge(i64::from(SECTOR_BYTES));
+    let widest = slots.widest();
+    let fills_sector = (&slots.line().size * walk[walk.lead].size()).ge(i64::from(SECTOR_BYTES));
     let stretches = |length: u32| (slots.axis > 0).then(|| slots.divides(length) & &fills_sector);
     let aligned = walk.memory().into_iter().flat_map(|track| slots.in_vectors(track, widest));
     if asker.choose(Question::DenseVectors, Benefit::Large, aligned.chain(stretches(widest))) {
         return Some(widest);
     }
     let is_short = has_short_rows(walk, &asker.policy.map);
-    let is_useful = |length: &u32| *length > 1 && i64::from(*length) * size >= WORD_BYTES;
-    [widest / 2, widest / 4].into_iter().filter(is_useful).filter(|_| walk.graph.as_fill().is_none()).find(|&length| {
+    slots.shorter_lengths(widest).filter(|_| walk.graph.as_fill().is_none()).find(|&length| {
         let conditions = slots.in_vectors(walk.lead, length).into_iter().chain(stretches(length));
         asker.choose(Question::ShorterVectors, Benefit::Slight, conditions.chain([is_short.clone()]))
     })
