@@ -168,8 +168,8 @@ impl Family {
     }
 }
 
-/// A reduction of about `elements`, taken from a dense tensor by permuting, slicing and stepping as users do.
-pub fn reduction_of_a_view(seed: u64, elements: i64) -> (Operation, Tensor) {
+/// A reduction or a triangle of about `elements`, taken from a dense tensor by permuting, slicing and stepping as users do.
+pub fn call_on_a_view(seed: u64, elements: i64) -> (Operation, Tensor) {
     let rng = &mut SmallRng::seed_from_u64(seed);
     let rank = rng.random_range(2..=4);
     let mut sizes = Vec::new();
@@ -180,7 +180,7 @@ pub fn reduction_of_a_view(seed: u64, elements: i64) -> (Operation, Tensor) {
     }
     sizes.insert(rng.random_range(0..rank), elements / sizes.iter().product::<i64>() + rng.random_range(0..8));
     let mut order: Vec<usize> = (0..rank).collect();
-    if rng.random_bool(0.3) {
+    if rng.random_bool(0.5) {
         order.shuffle(rng);
     }
     let (mut strides, mut stride, mut offset) = (vec![0; rank], 1, 0);
@@ -193,7 +193,12 @@ pub fn reduction_of_a_view(seed: u64, elements: i64) -> (Operation, Tensor) {
     dims.extend(dims.is_empty().then_some(0));
     let dtype = pick(rng, &[DType::Bool, DType::Int8, DType::UInt8, DType::Float16, DType::Int32, DType::Float64]);
     let name = pick(rng, &["sum", "sum", "amax", "any", "all"]);
-    let operation = Operation { view: View::Whole, action: Action::Reduce { name, p: 2.0, dims, keepdim: false } };
+    let triangle = View::Triangle(rng.random(), Element::Int(0));
+    let operation = match rng.random_range(0..6) {
+        0 => Operation { view: triangle, action: Action::Copy },
+        1 => Operation { view: triangle, action: Action::InPlace },
+        _ => Operation { view: View::Whole, action: Action::Reduce { name, p: 2.0, dims, keepdim: false } },
+    };
     let x = tensor(&operation, dtype, Shape { sizes, strides, offset }, rng);
     (operation, x)
 }

@@ -65,6 +65,25 @@ fn long_rows_of_a_large_input_are_shared_among_blocks() {
 }
 
 #[test]
+fn few_rows_of_odd_width_are_not_pooled() {
+    let strategy = |rows: i64| plan("mean(x, 0)", BFloat16, &[rows, 1_000_001]).report.strategy;
+    assert_eq!([16, 32, 33].map(strategy), ["columns", "columns", "pooled"]);
+}
+
+#[test]
+fn results_are_turned_unless_their_runs_are_long_or_their_lines_tiny() {
+    let is_turned = |sizes: [i64; 3]| plan("sum(x.transpose(0, 1), 2)", Float32, &sizes).report.strategy == "turned";
+    assert_eq!([[2048, 2048, 4], [2048, 2048, 16], [1 << 20, 3, 4]].map(is_turned), [true, false, false]);
+}
+
+#[test]
+fn staged_runs_of_odd_length_are_read_at_constant_offsets() {
+    let is_twisted =
+        |dtype, length: i64| chose(&plan("sum(x, 1)", dtype, &[100_000, length]), "reads of shared memory spread");
+    assert_eq!([Float16, Float32, Float64].map(|dtype| is_twisted(dtype, 15)), [false; 3]);
+}
+
+#[test]
 fn a_kernel_that_knows_no_size_has_a_variant_for_a_decoding_step() {
     let variants = variants("m.min = 1, n.min = 1", "rms_norm(x, [n])", BFloat16, "['m', 'n']");
     let is_light = |variant: &Variant| chose(variant, "a row held by up to 512 threads, 2 loads");

@@ -149,24 +149,24 @@ fn gpu_random_layouts_match_the_reference() {
     });
 }
 
-fn check_reductions_of_views(devices: [(Device, i64); 2], count: u64) {
+fn check_views(devices: [(Device, i64); 2], count: u64) {
     seeds(count).into_par_iter().for_each(|seed| {
         let (device, elements) = &devices[usize::from(seed % 4 == 0)];
-        let (operation, x) = draw::reduction_of_a_view(seed, *elements);
+        let (operation, x) = draw::call_on_a_view(seed, *elements);
         check(device, &operation, &x, K);
     });
 }
 
 #[test]
-fn reductions_of_sliced_and_permuted_views_match_the_reference() {
-    check_reductions_of_views([(Device::builder().policy(Policy::tiny()).cpu(), 4000), (Device::cpu(), 20_000)], 120);
+fn calls_on_sliced_and_permuted_views_match_the_reference() {
+    check_views([(Device::builder().policy(Policy::tiny()).cpu(), 4000), (Device::cpu(), 20_000)], 180);
 }
 
 #[test]
 #[ignore = "needs a GPU"]
-fn gpu_random_reductions_of_views_match_the_reference() {
+fn gpu_random_calls_on_views_match_the_reference() {
     let tiny = Device::builder().policy(Policy::tiny()).open(0).unwrap();
-    check_reductions_of_views([(Device::open(0).unwrap(), 200_000), (tiny, 4000)], 300);
+    check_views([(Device::open(0).unwrap(), 200_000), (tiny, 4000)], 400);
 }
 
 fn gpu() -> (Device, Queue) {

@@ -179,6 +179,11 @@ fn a_specialised_variant_is_right_wherever_its_guards_hold() {
         "a thread for each result",
         "several results a thread",
         "wide reads of shared memory",
+        "not stretches that start on a vector",
+        "aligned vectors into the tile, wherever lines start",
+        "one line for a row of all the matrices",
+        "32-bit sums of small integers",
+        "turned",
     ];
     assert_reached(&reached, &choices);
 }

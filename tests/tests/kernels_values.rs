@@ -90,6 +90,13 @@ fn shipped_faults_are_absent(device: &Device) {
         case("sum(x, dim=1)", Float16, shape.clone(), Int(1), &[]).gives(device, Float16, &[Float(96.0); 3]);
         case("sum(x, dim=0)", Float16, shape, Int(1), &[]).gives(device, Float16, &[Float(3.0); 96]);
     }
+    // A sum of small integers is kept in 32 bits, and overflows those.
+    for (dtype, element, rows) in [(UInt8, 255, 1 << 23), (Int8, -128, 1 << 24), (Int16, -32_768, 1 << 16)] {
+        for rows in [rows / 2, rows, 2 * rows] {
+            let shape = Shape { sizes: vec![rows / 4, 4, 2], strides: vec![0, 2, 1], offset: 0 };
+            case("sum(x, dim=[0, 1])", dtype, shape, Int(element), &[]).gives(device, Int64, &[Int(element * rows); 2]);
+        }
+    }
     // A NaN outside the triangle leaks into it.
     case("sum(tril(x))", Float32, dense(&[40, 40]), Int(1), &[(1, Float(NAN))]).gives(device, Float32, &[Float(820.0)]);
 }

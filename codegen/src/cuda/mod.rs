@@ -4,7 +4,7 @@ mod expression;
 
 use symshape::Expr;
 
-use crate::ir::{Cell, Function, Loop, Parameter, Space, Statement, Type, source_name};
+use crate::ir::{Cell, Fetch, Function, Loop, Parameter, Space, Statement, Type, source_name};
 use crate::{WORKSPACE_COUNTER_BYTES, Width};
 
 const PRELUDE: &str = include_str!("prelude.cu");
@@ -109,7 +109,8 @@ impl Printer<'_> {
             match view.space {
                 Space::Shared | Space::Cluster => {
                     let length = view.shared_length() / cluster as usize;
-                    self.line(&format!("alignas(16) __shared__ {element} {name}[{length}];"));
+                    self.line(&format!("alignas(16) __shared__ {element} {name}_cells[{length}];"));
+                    self.line(&format!("{element} *{name} = pinned({name}_cells);"));
                 }
                 Space::Workspace => {
                     let counters = WORKSPACE_COUNTER_BYTES / 4;
@@ -164,7 +165,8 @@ impl Printer<'_> {
             Statement::Set(place, value) => format!("{} = {};", self.place(place), self.value(value)),
             Statement::Store(access, value) => self.store(access, value),
             Statement::SendLoads => "send_loads();".into(),
-            Statement::Touch(access) => format!("touch(&{});", self.element(access)),
+            Statement::Touch(access, Fetch::Sector) => format!("touch_sector(&{});", self.element(access)),
+            Statement::Touch(access, Fetch::CacheLine) => format!("touch(&{});", self.element(access)),
             Statement::If(test, then, otherwise) if let Some(load) = self.predicated(test, then, otherwise) => load,
             Statement::If(test, then, otherwise) => {
                 self.nested(&format!("if ({})", self.value(test)), then);

@@ -320,6 +320,15 @@ __device__ inline void touch(const void *at) {
   asm volatile("prefetch.global.L2 [%0];" :: "l"(at));
 }
 
+// touch_sector
+__device__ inline void touch_sector(const void *at) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], 16;" :: "l"((u64)at & ~15ull));
+#else
+  touch(at);
+#endif
+}
+
 // await_predecessor
 // Lets the next kernel on the stream start, and waits until the one before has ended and its writes can be seen.
 __device__ inline void await_predecessor() {
@@ -327,6 +336,14 @@ __device__ inline void await_predecessor() {
   asm volatile("griddepcontrol.launch_dependents;");
   asm volatile("griddepcontrol.wait;" ::: "memory");
 #endif
+}
+
+// pinned
+// Keeps a shared array's address in a register. Else each access under a condition reads a slow special register for it.
+template <class T> __device__ inline T *pinned(T *array) {
+  u32 address = __cvta_generic_to_shared(array);
+  asm volatile("" : "+r"(address));
+  return (T *)__cvta_shared_to_generic(address);
 }
 
 // sync_cluster

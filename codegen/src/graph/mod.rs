@@ -110,7 +110,8 @@ pub(crate) enum Operation {
     Apply(Function, Vec<NodeId>),
     /// A `bool`, then the value where it holds and the value where it does not, which are copied bit for bit.
     Select([NodeId; 3]),
-    /// A part of a fold's total over the reduced dimensions. It has the fold's type, or `int64` if it is a position.
+    /// A part of a fold's total over the reduced dimensions. It has the fold's type; or `int64` if it is a position, or
+    /// a sum that the planner has narrowed.
     Total(FoldId, usize),
 }
 

@@ -233,7 +233,9 @@ impl<'a> Machine<'a> {
                     self.store(access, value, thread)?;
                 }
             }
-            Statement::Touch(access) => active.iter().try_for_each(|&thread| self.locate(access, thread).map(drop))?,
+            Statement::Touch(access, _) => {
+                active.iter().try_for_each(|&thread| self.locate(access, thread).map(drop))?
+            }
             Statement::If(test, then, otherwise) => {
                 let mut sides = [Vec::new(), Vec::new()];
                 for (&thread, holds) in active.iter().zip(self.values(test, active)?) {

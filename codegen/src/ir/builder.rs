@@ -5,7 +5,7 @@ use std::ops::RangeBounds;
 use symshape::{BinaryOp, Expr, ShapeEnv, SymBool, SymInt, Symbol};
 
 use super::{
-    Access, Cell, Function, Kind, Local, Loop, Parameter, Place, Shuffle, Space, Statement, Type, Value, View,
+    Access, Cell, Fetch, Function, Kind, Local, Loop, Parameter, Place, Shuffle, Space, Statement, Type, Value, View,
     source_name,
 };
 use crate::{Error, Width};
@@ -249,6 +249,13 @@ impl Builder {
         coordinates
     }
 
+    /// The coordinates of the first element of a slot of `length`, where the last of `sizes` counts slots.
+    pub fn unravel_slot(&mut self, name: &str, index: &SymInt, sizes: &[SymInt], length: i64) -> Vec<SymInt> {
+        let mut coordinates = self.unravel(name, index, sizes);
+        coordinates.last_mut().into_iter().for_each(|last| *last = &*last * length);
+        coordinates
+    }
+
     // Values.
 
     /// An index as a number of the kernel's index type.
@@ -336,8 +343,8 @@ impl Builder {
         self.store_along(view, at, at.len() - 1, count, value);
     }
 
-    pub fn touch(&mut self, view: ViewHandle, at: &[SymInt]) {
-        self.push(Statement::Touch(self.access(view, at, 0, 1)));
+    pub fn touch(&mut self, view: ViewHandle, at: &[SymInt], fetch: Fetch) {
+        self.push(Statement::Touch(self.access(view, at, 0, 1), fetch));
     }
 
     pub fn send_loads(&mut self) {

@@ -134,7 +134,7 @@ pub(crate) enum Statement {
     Store(Access, Value),
     /// Fetches an element's sector into the cache, and does not wait for it. Memory takes far longer to complete a
     /// sector that is partly written than to be read first.
-    Touch(Access),
+    Touch(Access, Fetch),
     /// Keeps the loads above it from being put off until their values are used, which would send them out one by one.
     SendLoads,
     If(Value, Vec<Statement>, Vec<Statement>),
@@ -146,6 +146,14 @@ pub(crate) enum Statement {
         counter: Expr,
         expected: Expr,
     },
+}
+
+/// What a [`Statement::Touch`] brings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+pub(crate) enum Fetch {
+    /// The sector alone, where the card can. That is slower to ask for.
+    Sector,
+    CacheLine,
 }
 
 #[derive(Clone, Debug)]

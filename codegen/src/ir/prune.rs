@@ -17,7 +17,7 @@ fn is_live(statement: &Statement, is_read: &[bool]) -> bool {
         Statement::Set(place, _) => is_read[place.local],
         Statement::If(_, then, otherwise) => any_live(then) || any_live(otherwise),
         Statement::For(_, _, body) => any_live(body),
-        Statement::Store(..) | Statement::Touch(_) | Statement::SendLoads => true,
+        Statement::Store(..) | Statement::Touch(..) | Statement::SendLoads => true,
         Statement::Barrier | Statement::Arrive { .. } => true,
         Statement::Comment(_) | Statement::Let(..) | Statement::Clamp(..) | Statement::Lemma(_) => false,
     }

@@ -10,10 +10,14 @@ pub(super) fn lower(b: &mut Builder, frame: &Frame, shape: Fill) {
     let body = Body::planned(b, frame);
     let (outer, inner) = body.dimensions.split_at(body.vectors.axis);
     let lanes = frame.count(b, shape.lanes, MAX_LANES);
-    let total = frame.extent(b, shape.total);
-    b.require(total.sym_eq(dimension::numel(outer) * &lanes));
+    b.require(lanes.le(&inner[0].size));
+    let total = dimension::numel(outer) * &lanes;
+    let [columns, grain] = [shape.columns, shape.grain].map(|index| frame.extent(b, index));
+    b.require((&columns * &grain).sym_eq(&inner[0].size));
     b.grid(total.ceil_div(b.threads()));
 
+    b.lemma(total.le(dimension::numel(&body.dimensions)));
+    let total = b.bind("total", total);
     let sweep = Sweep::map(b, &body);
     let number = b.bind_below("number", &b.block * b.threads() + &b.thread, b.limit() + b.threads());
     b.when(number.lt(&total), |b| {
@@ -21,9 +25,11 @@ pub(super) fn lower(b: &mut Builder, frame: &Frame, shape: Fill) {
         let lane = line.pop().unwrap_or(number.clone());
         let shortfall = sweep.shortfall(b, shape.mask, &Slot::new(0, line.clone()));
         let need = b.bind("need", shortfall);
-        let (start, end) = mask::hidden_range(&need, &inner[0][frame.graph[shape.mask].edge], &inner[0].size);
-        let start = b.bind("start", start);
-        let end = b.bind("end", end);
+        let (start, end) = mask::hidden_range(&need, &frame.get(shape.slope), &columns);
+        let [start, end] = [("start", start), ("end", end)].map(|(name, column)| {
+            let column = b.bind_below("column", column, &columns + 1);
+            b.bind_below(name, column * &grain, &inner[0].size + 1)
+        });
         b.when(start.lt(&end), |b| {
             b.comment("The sector at either end may be written only in part.");
             let [sector, cache_line] =
@@ -32,7 +38,7 @@ pub(super) fn lower(b: &mut Builder, frame: &Frame, shape: Fill) {
             let within = b.bind_below("within", &address % sector, sector);
             let is_cut = [within.sym_ne(0), ((within + (&end - &start)) % sector).sym_ne(0)];
             for (is_cut, element) in is_cut.into_iter().zip([start.clone(), &end - 1]) {
-                b.when(lane.sym_eq(0) & is_cut, |b| body.touch(b, shape.track, &with(&line, element)));
+                b.when(lane.sym_eq(0) & is_cut, |b| body.touch(b, shape.track, &with(&line, element), shape.fetch));
             }
 
             b.comment("The lanes are rotated so that a warp writes whole cache lines, if the tensor starts on one.");

@@ -99,9 +99,7 @@ impl Array<'_> {
         let Some(sizes) = &self.stretches else { return vec![at.clone()] };
         let length = i64::from(self.vector);
         let number = b.bind_below("slot", at.floor_div(length), sizes.iter().product::<SymInt>());
-        let mut outer = b.unravel("axis", &number, sizes);
-        let place = outer.pop().unwrap_or(number);
-        with(&outer, place * length)
+        b.unravel_slot("axis", &number, sizes, length)
     }
 
     fn each(&self, b: &mut Builder, visit: &Visit) {

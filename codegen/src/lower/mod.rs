@@ -16,6 +16,7 @@ mod rows;
 mod staged;
 mod strided;
 mod tiled;
+mod turned;
 
 use self::parts::Frame;
 use crate::Error;
@@ -32,6 +33,7 @@ pub(crate) fn lower(plan: &Plan) -> Result<Function, Error> {
         Strategy::Tiled(shape) => tiled::lower(&mut b, &frame, shape),
         Strategy::Rows(shape) => rows::lower(&mut b, &frame, *shape),
         Strategy::Columns(shape) => columns::lower(&mut b, &frame, *shape),
+        Strategy::Turned(shape) => turned::lower(&mut b, &frame, *shape),
         Strategy::Pooled(shape) => pooled::lower(&mut b, &frame, *shape),
         Strategy::Staged(shape) => staged::lower(&mut b, &frame, *shape),
         Strategy::Empty => empty::lower(&mut b, &frame),

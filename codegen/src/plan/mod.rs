@@ -9,7 +9,7 @@ use serde::Serialize;
 pub(crate) use self::evidence::{Definition, Evidence, Pointer, Rearrangement};
 pub(crate) use self::index::{Index, IndexParameter};
 pub(crate) use self::strategy::{
-    Columns, Fill, Flat, Grid, Held, Pooled, Rows, Runs, Sheets, Staged, Strategy, Strided, Tiled,
+    Columns, Fill, Flat, Grid, Held, Pooled, Rows, Runs, Sheets, Staged, Strategy, Strided, Tiled, Turned,
 };
 use crate::dimension::Dimension;
 use crate::graph::{FoldId, Graph, Level, Role, Schedule, TrackId};
@@ -221,6 +221,7 @@ impl Plan {
             | Strategy::Staged(Staged { unroll, .. }) => self.vector() * unroll,
             Strategy::Tiled(tiled) => tiled.edges[0] * tiled.edges[1] / self.shape.threads,
             Strategy::Columns(columns) => self.vector() * columns.unroll * columns.slots,
+            Strategy::Turned(turned) => self.vector() * turned.unroll * turned.slots,
             Strategy::Fill(_) => self.vector(),
             Strategy::Empty => 1,
         }

@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 
-use super::Span;
 use super::index::Index;
+use super::{Peel, Span};
 use crate::graph::{MaskId, NodeId, TrackId};
+use crate::ir::Fetch;
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) enum Strategy {
@@ -14,19 +15,25 @@ pub(crate) enum Strategy {
     Tiled(Tiled),
     Rows(Rows),
     Columns(Columns),
+    Turned(Turned),
     Pooled(Pooled),
     Staged(Staged),
     /// The folds have no elements, so each total is its identity.
     Empty,
 }
 
-/// A fill in place of what a mask hides of `track`. Each line has `lanes` threads, which are `total` in all.
+/// A fill in place of what a mask hides of `track`. Each line has `lanes` threads.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub(crate) struct Fill {
     pub track: TrackId,
     pub mask: MaskId,
+    /// A line is `columns` stretches of `grain` elements, and from each to the next the mask's edge moves by `slope`.
+    pub columns: Index,
+    pub grain: Index,
+    pub slope: Index,
     pub lanes: Index,
-    pub total: Index,
+    /// What is prefetched for a sector that is written only in part.
+    pub fetch: Fetch,
 }
 
 /// Dense matrices under one triangle, as one array, in slots that may span rows.
@@ -64,6 +71,8 @@ pub(crate) struct Tiled {
     pub turned: Vec<TrackId>,
     /// The elements in one load of those.
     pub load: u32,
+    /// If their lines start anywhere, each of them as an array, whose aligned vectors are loaded.
+    pub spans: Vec<Span>,
     /// How many tiles there are along each of the last two dimensions.
     pub tiles: [Index; 2],
 }
@@ -88,19 +97,26 @@ pub(crate) struct Rows {
     /// The groups of a block.
     pub per_block: Index,
     pub grid: Grid,
-    /// Present if a result has several runs along the innermost dimension, and they are not held.
-    pub runs: Option<Runs>,
+    pub runs: Runs,
     /// A mask that hides nothing but equal elements, which are counted and not visited.
     pub window: Option<MaskId>,
     pub held: Option<Held>,
 }
 
-/// A group works in `teams` of `lanes` threads, and a team takes one of a run's `pieces` at a time.
+/// How a group takes a result's runs along the innermost dimension.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub(crate) struct Runs {
-    pub lanes: Index,
-    pub teams: Index,
-    pub pieces: Index,
+pub(crate) enum Runs {
+    One,
+    /// Each is `line` whole slots, and they are taken as if they were one.
+    Joined {
+        line: Index,
+    },
+    /// It works in `teams` of `lanes` threads, and a team takes one of a run's `pieces` at a time.
+    Dealt {
+        lanes: Index,
+        teams: Index,
+        pieces: Index,
+    },
 }
 
 /// A row is read once, and stays in its threads' registers from one pass to the next.
@@ -108,8 +124,6 @@ pub(crate) struct Runs {
 pub(crate) struct Held {
     /// The blocks that share a row.
     pub cluster: u32,
-    /// The slots of one run, unless it is peeled.
-    pub line: Index,
     /// Whether even what only later passes read is loaded at once.
     pub eager: bool,
     /// A node that is held in place of the loads that it is computed from.
@@ -135,6 +149,28 @@ pub(crate) struct Columns {
     pub is_held: bool,
     /// Present if the input's slots are shifted out of aligned words, its periods. A line's last slot may then be ragged.
     pub shifted: Option<Span>,
+}
+
+/// Results of few elements lie in another order than the input, and go through a tile of shared memory.
+///
+/// The kept dimensions from `axis` on are a *line*, in the input's order. Those before number the lines, in the results'.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct Turned {
+    /// The rows that a thread has in flight, and its slots in each.
+    pub unroll: u32,
+    pub slots: u32,
+    pub axis: usize,
+    /// The slots along the innermost kept dimension.
+    pub inner: Index,
+    pub rows: Index,
+    /// A tile is `width` slots of each of `height` lines.
+    pub width: Index,
+    pub height: Index,
+    /// The lines that the block's threads fold at a time, and the results of each line that they store at a time.
+    pub step: Index,
+    pub columns: Index,
+    /// How many tiles there are across a line, and down the lines.
+    pub tiles: [Index; 2],
 }
 
 /// One input is read in aligned vectors wherever its rows start, and its totals are regrouped through shared memory.
@@ -184,17 +220,28 @@ pub(crate) struct Sheets {
     pub leap: Index,
 }
 
-/// Many small dense reductions: a block copies a stretch of them to shared memory, then a thread takes each.
+/// Many reductions of small blocks: threads copy a stretch of those to shared memory, then a thread takes each result.
 ///
-/// The kept dimensions are those of the batch and then the width, and the one reduced dimension lies between them in memory.
+/// The kept dimensions are the outer ones, those of a batch, and the width. A block is the width and the two reduced
+/// dimensions, of which the second is the *run*.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub(crate) struct Staged {
     pub track: TrackId,
     /// The elements in one load of the copy. A slot is one read of shared memory.
     pub vector: u32,
     pub unroll: u32,
-    /// A stretch is this many vectors' worth of the batch.
+    /// The first of the batch's dimensions.
+    pub axis: usize,
+    /// From one block to the next, and from a batch's first element to past its last.
+    pub pitch: Index,
+    pub span: Index,
+    /// A stretch is this many vectors' worth of a batch, which has so many stretches.
     pub packs: Index,
+    pub stretches: Index,
+    /// 1 if neighbouring blocks would meet in a few banks, so that each is read from another element on; else 0.
+    pub twist: Index,
+    /// Present if a stretch may start anywhere in a vector.
+    pub peel: Option<Peel>,
 }
 
 impl Strategy {
@@ -207,6 +254,7 @@ impl Strategy {
             Self::Rows(Rows { held: Some(_), .. }) => "held",
             Self::Rows(_) => "rows",
             Self::Columns(_) => "columns",
+            Self::Turned(_) => "turned",
             Self::Pooled(_) => "pooled",
             Self::Staged(_) => "staged",
             Self::Empty => "empty",

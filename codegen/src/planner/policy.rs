@@ -20,12 +20,13 @@ pub struct Policy {
     /// To merge blocks' totals, a thread loads up to this many bytes at a time, from up to that many blocks.
     pub(crate) merge_bytes: u32,
     pub(crate) merge_unroll: u32,
-    /// A warp that would read or write a cache line for each thread covers a patch instead, this long in the input.
-    pub(crate) patch_length: i64,
+    /// Elements that lie this many bytes apart share no fetch.
+    pub(crate) sparse_bytes: i64,
     pub(crate) map: MapPolicy,
     pub(crate) rows: RowPolicy,
     pub(crate) held: HeldPolicy,
     pub(crate) columns: ColumnPolicy,
+    pub(crate) turned: TurnedPolicy,
     pub(crate) pooled: PooledPolicy,
     pub(crate) staged: StagedPolicy,
 }
@@ -38,7 +39,7 @@ pub(crate) struct MapPolicy {
     pub scalar_unroll: u32,
     /// A line of this many bytes is filled in place by threads of its own, at least so many.
     pub fill_bytes: i64,
-    pub fill_lanes: i64,
+    pub fill_lanes: u32,
     /// The slots of a line for each of those: the first number until they are a warp, and at most the second.
     pub fill_slots: [i64; 2],
     /// Rows shorter than this are best taken as one array, even in place or with gaps between the matrices.
@@ -49,10 +50,16 @@ pub(crate) struct MapPolicy {
     pub repeating_batch: i64,
     pub repeating_elements: i64,
     pub repeating_unroll: u32,
+    /// A warp that would read a cache line for each thread covers a patch instead, this long in the input.
+    pub patch_length: i64,
     /// A tile's edge for elements of up to 4 bytes; wider ones take half of it.
     pub tile_edge: u32,
+    /// Bytes take twice that edge if each of the two dimensions has room for this many such tiles.
+    pub large_tiles: i64,
     /// The least sizes worth a tile: of the input's innermost dimension, and of the output's.
     pub tile_sizes: [i64; 2],
+    /// Lines that start anywhere are loaded in aligned vectors of so many elements, if those fit one.
+    pub shifted_elements: u32,
     /// Skewing adds up to a tile to each line, so it takes lines of at least this many.
     pub skew_tiles: i64,
 }
@@ -68,7 +75,10 @@ pub(crate) struct RowPolicy {
     /// The loads that a thread makes when the input is large: enough to pay for its setup, and few enough that many
     /// blocks even out the multiprocessors' loads.
     pub loads: i64,
+    /// The most blocks of each multiprocessor that share results: of such an input, and of a smaller one, which would
+    /// lose much to a second wave.
     pub blocks_per_multiprocessor: i64,
+    pub small_blocks: i64,
     /// The threads of each multiprocessor that a small input is spread over, however few loads that leaves each.
     pub spread_threads: i64,
     /// Unless the input is large, one block does the work of up to this many, since meeting would cost more.
@@ -144,6 +154,12 @@ pub(crate) struct ColumnPolicy {
     pub registers: u32,
     /// Up to this many rows, a thread's loads go across results, since there are too few rows to go down.
     pub few_rows: i64,
+    /// Likewise up to this many, of 8- or 16-bit elements, if the results fill the card.
+    pub few_small_rows: i64,
+    /// The threads of each multiprocessor that such elements are spread over. Each has many totals to combine.
+    pub spread_threads: i64,
+    /// The most rows of a thread that loads them singly.
+    pub scalar_rows: i64,
     /// The least bytes of a row that a block takes. Narrow tiles leave the last block less to combine.
     pub tile_bytes: i64,
     /// Up to this many bytes of input, tiles may be as narrow as that, and each multiprocessor gets fewer blocks.
@@ -154,8 +170,6 @@ pub(crate) struct ColumnPolicy {
     pub shifted_bytes: i64,
     pub shifted_rows: i64,
     pub shifted_loads: u32,
-    /// Results whose elements lie this many bytes apart share no fetch, so a tile of them may be of any width.
-    pub sparse_bytes: i64,
     /// Runs of up to this many elements that are no whole vectors are taken as rows of their own.
     pub tiny_run: i64,
     /// As for rows.
@@ -168,8 +182,6 @@ pub(crate) struct ColumnPolicy {
     /// The results that a thread owns when it reads single elements of rows that have this many results for each byte.
     pub wide_results: i64,
     pub scalar_slots: u32,
-    /// With up to this many rows, results that lie in another order than the input are much of the traffic.
-    pub turned_rows: i64,
     /// The loads of a thread when there are several passes, so that what the card reads again is still in its cache.
     pub reread_loads: i64,
     /// If this many teams can take all the rows in one step, they hold them, and read nothing again.
@@ -177,6 +189,24 @@ pub(crate) struct ColumnPolicy {
     /// Each pass is a launch if each multiprocessor has at most this many slots of results, and the rows are this many.
     pub relaunched_slots: i64,
     pub relaunched_rows: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct TurnedPolicy {
+    /// The most elements of a result. One thread folds them all, so for each element
+    /// every multiprocessor must have so many results.
+    pub most_rows: i64,
+    pub results_per_row: i64,
+    /// Along the innermost dimension they are loaded one by one, so they are at most this many, or else one vector.
+    pub longest_run: i64,
+    /// In shorter lines than this, a warp's results lie side by side as it is.
+    pub least_line: i64,
+    /// The results of a thread if it loads vectors, and half as many if not; and the most rows that it has in flight.
+    pub results: u32,
+    pub unroll: u32,
+    /// The bytes of results that a tile stores side by side, from up to so many lines.
+    pub stored_bytes: i64,
+    pub most_lines: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -190,17 +220,23 @@ pub(crate) struct PooledPolicy {
     /// Likewise the elements of a result otherwise: if its lines allow no vectors of results, and if they do.
     pub least_rows: i64,
     pub direct_rows: i64,
+    /// Where each row has one element of a result, the rows must also outnumber so many vectors' elements.
+    pub least_vectors: i64,
     /// Runs of whole vectors are pooled if they are shorter than this.
     pub run_bytes: i64,
     /// The loads of a thread, and how many it makes rather than have blocks meet in the workspace.
     pub fewest_loads: i64,
     pub most_loads: i64,
     pub unsplit_loads: i64,
+    /// The fewest that it makes if they do.
+    pub split_loads: i64,
     /// Up to this many bytes across all lines, blocks are large, which leaves the last one fewer totals to merge.
     pub narrow_bytes: i64,
     pub large_threads: u32,
     /// The threads that a multiprocessor has registers for.
     pub resident_threads: i64,
+    /// The last block merges a tile's results from every other, so a tile need not have more than this.
+    pub tile_results: i64,
     /// As for columns.
     pub tile_bytes: i64,
     pub small_bytes: i64,
@@ -217,6 +253,8 @@ pub(crate) struct StagedPolicy {
     pub most_elements: i64,
     /// A block of several results may fill the stage if each has up to this many elements.
     pub across_length: i64,
+    /// The most that a block's gaps may add to its elements, in percent.
+    pub gaps: i64,
     /// Streaming loads slow a kernel that also stores much, an element at a time. So they are kept for blocks at least
     /// this long, and for inputs of up to this many bytes.
     pub streaming_length: i64,
@@ -248,28 +286,32 @@ impl Policy {
             peel_bytes: 64,
             merge_bytes: 64,
             merge_unroll: 8,
-            patch_length: 8,
+            sparse_bytes: 64,
             map: MapPolicy {
                 copy_unroll: 1,
                 fill_unroll: 4,
                 scalar_unroll: 8,
-                fill_bytes: 128,
+                fill_bytes: 48,
                 fill_lanes: 8,
-                fill_slots: [2, 8],
+                fill_slots: [2, 4],
                 short_row_bytes: 256,
                 ragged_row_bytes: 1024,
                 repeating_batch: 1024,
                 repeating_elements: 1024,
                 repeating_unroll: 4,
+                patch_length: 8,
                 tile_edge: 64,
+                large_tiles: 4,
                 tile_sizes: [8, 32],
+                shifted_elements: 8,
                 skew_tiles: 2,
             },
             rows: RowPolicy {
                 unroll: 4,
-                scalar_unroll: 8,
+                scalar_unroll: 4,
                 loads: 32,
                 blocks_per_multiprocessor: 62,
+                small_blocks: 4,
                 least_lanes: 8,
                 peeling_lanes: 4,
                 spread_threads: 512,
@@ -292,6 +334,9 @@ impl Policy {
                 scalar_loads: 16,
                 registers: 16,
                 few_rows: 4,
+                few_small_rows: 16,
+                spread_threads: 512,
+                scalar_rows: 32,
                 tile_bytes: 256,
                 small_bytes: 48 << 20,
                 small_tile_bytes: 128,
@@ -299,7 +344,6 @@ impl Policy {
                 shifted_bytes: 32,
                 shifted_rows: 5,
                 shifted_loads: 4,
-                sparse_bytes: 64,
                 tiny_run: 16,
                 unsplit_blocks: 2,
                 loads: 32,
@@ -307,27 +351,39 @@ impl Policy {
                 waves: 8,
                 wide_results: 128,
                 scalar_slots: 4,
-                turned_rows: 4,
                 reread_loads: 16,
                 holding_teams: 32,
                 relaunched_slots: 32,
                 relaunched_rows: 1024,
             },
+            turned: TurnedPolicy {
+                most_rows: 32,
+                results_per_row: 64,
+                longest_run: 4,
+                least_line: 4,
+                results: 8,
+                unroll: 4,
+                stored_bytes: 128,
+                most_lines: 32,
+            },
             pooled: PooledPolicy {
                 joined_elements: 64,
                 joined_vectors: 8,
-                joined_rows: 4,
-                gapped_rows: 32,
+                joined_rows: 8,
+                gapped_rows: 16,
                 least_rows: 16,
+                least_vectors: 4,
                 direct_rows: 512,
                 run_bytes: 128,
                 fewest_loads: 4,
                 most_loads: 32,
                 unsplit_loads: 16,
+                split_loads: 8,
                 narrow_bytes: 32 << 10,
                 large_threads: 512,
                 // The kernels fit 64 registers on `sm_90` alone.
                 resident_threads: if architecture / 10 == 9 { 1024 } else { 768 },
+                tile_results: 128,
                 small_bytes: 48 << 20,
                 tile_bytes: 256,
                 small_tile_bytes: 128,
@@ -336,8 +392,9 @@ impl Policy {
                 unroll: 4,
                 aligned_bytes: 64,
                 unaligned_bytes: 768,
-                most_elements: 384,
+                most_elements: 192,
                 across_length: 128,
+                gaps: 25,
                 streaming_length: 32,
                 streaming_bytes: 8 << 20,
                 blocks_per_multiprocessor: 4,
@@ -365,6 +422,11 @@ impl Policy {
         Self { has_clusters: self.has_clusters && oldest >= CLUSTER_ARCHITECTURE, ..self }
     }
 
+    /// The threads that the card holds.
+    pub(crate) fn card_threads(&self) -> i64 {
+        self.multiprocessors * self.resident_threads
+    }
+
     pub(crate) fn launches_dependently(&self) -> bool {
         self.wants_dependent_launch && self.has_clusters
     }
@@ -389,6 +451,7 @@ impl Policy {
                 repeating_batch: 8,
                 repeating_elements: 24,
                 tile_edge: 32,
+                large_tiles: 1,
                 tile_sizes: [2, 4],
                 skew_tiles: 1,
                 ..real.map
@@ -418,6 +481,9 @@ impl Policy {
                 vector_loads: 2,
                 scalar_loads: 4,
                 few_rows: 2,
+                few_small_rows: 3,
+                spread_threads: 64,
+                scalar_rows: 2,
                 tile_bytes: 32,
                 small_bytes: 1024,
                 small_tile_bytes: 16,
@@ -432,16 +498,27 @@ impl Policy {
                 relaunched_rows: 40,
                 ..real.columns
             },
+            turned: TurnedPolicy {
+                most_rows: 5,
+                results_per_row: 0,
+                least_line: 2,
+                results: 4,
+                unroll: 2,
+                most_lines: 4,
+                ..real.turned
+            },
             pooled: PooledPolicy {
                 joined_elements: 14,
                 run_bytes: 32,
                 joined_rows: 2,
                 gapped_rows: 3,
                 least_rows: 4,
+                least_vectors: 1,
                 direct_rows: 24,
                 fewest_loads: 2,
                 most_loads: 4,
                 unsplit_loads: 2,
+                split_loads: 2,
                 narrow_bytes: 64,
                 large_threads: 128,
                 resident_threads: 128,
@@ -455,6 +532,7 @@ impl Policy {
                 aligned_bytes: 33,
                 unaligned_bytes: 48,
                 across_length: 6,
+                gaps: 60,
                 blocks_per_multiprocessor: 1,
                 ..real.staged
             },

@@ -10,7 +10,7 @@ use crate::plan::{Evidence, Plan};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Report {
-    /// `fill`, `flat`, `strided` or `tiled` without a reduction; `rows`, `held`, `columns`, `pooled`, `staged` or `empty` with
+    /// `fill`, `flat`, `strided` or `tiled` without a reduction; `rows`, `held`, `columns`, `turned`, `pooled`, `staged` or `empty` with
     /// one; `none` where nothing is launched.
     pub strategy: String,
     /// The elements that a thread has in flight.
@@ -82,7 +82,9 @@ fn choice(question: Question) -> String {
         Question::VectorLoadsAndStores => "vector loads and stores",
         Question::ShorterVectors => "shorter vectors",
         Question::OneLoadForASlot => "one load for a vector's elements",
+        Question::JoinedColumns => "one line for a row of all the matrices",
         Question::FilledLines => "threads for what is hidden of each line",
+        Question::SectorFetches => "prefetches of a sector alone",
         Question::DenseVectors => "vectors over all that is dense",
         Question::WholeSectors => "whole sectors written",
         Question::DenseMatrices => "vectors across the short rows of dense matrices",
@@ -92,13 +94,19 @@ fn choice(question: Question) -> String {
         Question::WholeLines => "lines of whole vectors",
         Question::ShortLines => "elements for short lines",
         Question::Tiles => "transposing tiles",
+        Question::LargeTiles => "large tiles",
         Question::NarrowTiles => "narrow tiles",
+        Question::TallTiles => "tall tiles",
         Question::LongTiles => "long tiles",
         Question::TileVectors => "vectors through the tile",
+        Question::ShiftedLines => "aligned vectors into the tile, wherever lines start",
         Question::SkewedTiles => "tiles skewed to the output's sectors",
         Question::AcrossResults => "threads across the results",
         Question::TinyRuns => "threads across the results of tiny runs",
         Question::Staging => "staging through shared memory",
+        Question::AlignedStretches => "stretches that start on a vector",
+        Question::NarrowTotals => "32-bit sums of small integers",
+        Question::TwistedReads => "reads of shared memory spread over its banks",
         Question::WideReads => "wide reads of shared memory",
         Question::ContiguousRun => "loads along a contiguous run",
         Question::WholeRuns => "runs of whole vectors",
@@ -115,7 +123,7 @@ fn choice(question: Question) -> String {
         Question::ThreadForEachResult => "a thread for each result",
         Question::HeldColumns => "columns held from one pass to the next",
         Question::SeveralResults => "several results a thread",
-        Question::ResultsInOrder => "threads in the order of the results",
+        Question::TurnedResults => "results turned through a tile",
         Question::JoinedRows => "narrow rows joined into vectors",
         Question::ShiftedWords => "slots shifted out of aligned words",
         Question::PooledTotals => "aligned vectors whose totals are regrouped",

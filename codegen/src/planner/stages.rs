@@ -144,6 +144,8 @@ fn explore(script: &Script, walk: &Walk, policy: &Policy, budget: usize) -> Resu
     let branches = script.env.explore(budget, |env| {
         let mut asker = Asker::new(env, policy, script.domain());
         asker.record.extents = walk.extents(&walk.dimensions());
+        let narrowed = fold::narrowed(walk, &mut asker);
+        let walk = narrowed.as_ref().unwrap_or(walk);
         let decide = if walk.graph.folds.is_empty() { map::decide } else { fold::decide };
         decide(walk, &mut asker).map(|decision| Draft::new(walk, asker, decision))
     });

@@ -115,24 +115,6 @@ impl<'a> Slots<'a> {
             .unwrap_or(1)
     }
 
-    /// Cuts a few elements off `inner`, along which an input is close, as a dimension of their own. Put beside the
-    /// output's innermost, that has a warp use much of each sector of both.
-    pub fn patch(&mut self, asker: &mut Asker, inner: usize) -> Option<Dimension> {
-        let dimension = self.dimensions[inner].clone();
-        let is_masked = self.walk.graph.masks.iter().any(|mask| dimension.moves(mask.edge));
-        let longest = if is_masked { 1 } else { asker.policy.patch_length };
-        let length = i64::from(if inner == self.axis { self.length } else { 1 });
-        let mut patches = (1..=longest.ilog2()).rev().map(|exponent| length.max(1 << exponent));
-        let divides =
-            |patch: &i64| asker.choose(Question::Patches, Benefit::Slight, [(&dimension.size % *patch).sym_eq(0)]);
-        let patch = patches.find(divides)?;
-        let steps = dimension.steps.iter().map(|step| step * patch).collect();
-        let whole = [&self.dimensions[..], &[Dimension { size: patch.into(), ..dimension.clone() }]].concat();
-        asker.record.extents.extend(self.walk.memory().into_iter().map(|track| dimension::reach_of(&whole, track)));
-        self.dimensions[inner] = Dimension { size: dimension.size.floor_div(patch), steps };
-        Some(Dimension { size: patch.into(), ..dimension })
-    }
-
     /// That `track` can move in vectors along the slots as they are cut.
     fn follows(&self, track: TrackId) -> Vec<SymBool> {
         let Some(period) = self.period else { return self.in_vectors(track, self.length) };
@@ -190,21 +172,21 @@ impl<'a> Slots<'a> {
             }
             self.dimensions[self.axis][track] = 1.into();
         }
-        let peel = self.period.map(|period| Peel { singles: self.singles, ..peel(walk, asker, period) });
+        let peel = self.period.map(|period| Peel { singles: self.singles, ..peel(walk, asker, walk.lead, period) });
         Vectors { axis: self.axis, length: self.length, streaming: vec![false; accesses.len()], accesses, peel }
     }
 }
 
-/// Where the lead's aligned runs of `period` elements start.
-fn peel(walk: &Walk, asker: &mut Asker, period: u32) -> Peel {
-    Peel { lead: walk.lead, phase: asker.index("phase", &walk[walk.lead].misalignment(period)), period, singles: 1 }
+/// Where a tensor's aligned runs of `period` elements start.
+pub(super) fn peel(walk: &Walk, asker: &mut Asker, lead: TrackId, period: u32) -> Peel {
+    Peel { lead, phase: asker.index("phase", &walk[lead].misalignment(period)), period, singles: 1 }
 }
 
-/// The lead as one array, in pieces of `period` elements. The walk has made its steps non-negative.
-pub(super) fn span(walk: &Walk, asker: &mut Asker, period: u32) -> Span {
-    let length = dimension::span(&walk.dimensions(), walk.lead);
+/// An input as one array, in pieces of `period` elements. None of its steps may be negative, as none of the lead's is.
+pub(super) fn span(walk: &Walk, asker: &mut Asker, input: TrackId, period: u32) -> Span {
+    let length = dimension::span(&walk.dimensions(), input);
     asker.record.extents.push(length.clone());
-    Span { peel: peel(walk, asker, period), length: asker.index("span", &length) }
+    Span { peel: peel(walk, asker, input, period), length: asker.index("span", &length) }
 }
 
 /// Streams the inputs that come in whole vectors, unless they are broadcast. They must be swept only once.

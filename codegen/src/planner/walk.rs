@@ -18,6 +18,7 @@ use crate::{DType, Error};
 /// The most bytes that the totals of one result take.
 const MAX_TOTAL_BYTES: u32 = 1024;
 
+#[derive(Clone)]
 pub(super) struct Walk {
     pub name: String,
     pub graph: Graph,

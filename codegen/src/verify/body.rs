@@ -122,7 +122,7 @@ impl Walk<'_> {
                     self.access(&facts, access)?;
                     self.value(&facts, value)?;
                 }
-                Statement::Touch(access) => self.access(&facts, access)?,
+                Statement::Touch(access, _) => self.access(&facts, access)?,
                 Statement::If(test, then, otherwise) => {
                     self.value(&facts, test)?;
                     let sides = match &*test.kind {

@@ -52,6 +52,12 @@ pub fn programs() -> Vec<ProgramEntry> {
         ("strided", "gelu(x + y).to(float8_e5m2), y * 2", vec![dense(Float32, &[50, 101]), dense(Float32, &[101])]),
         ("strided", "triu(x, y)", vec![dense(Float16, &[4, 30, 64]), dense(Int64, &[4, 1, 1])]),
         ("tiled", "x + y", vec![dense(Float16, &[72, 136]), strided(Float32, &[72, 136], &[1, 72])]),
+        ("tiled", "x * y", vec![strided(Float16, &[131, 75], &[1, 131]), strided(Float16, &[131, 75], &[1, 133])]),
+        (
+            "turned",
+            "max(x + y, 0)",
+            vec![strided(Float32, &[2, 132, 129], &[17028, 1, 132]), dense(Float32, &[2, 1, 129])],
+        ),
         ("held", "softmax(x, -1)", vec![dense(BFloat16, &[70, 64])]),
         ("held", "softmax(tril(x * 0.125, fill=-inf), -1)", vec![dense(Float16, &[2, 197, 197])]),
         (

@@ -7,7 +7,7 @@ use super::number::{Datum, Number};
 use super::totals::Totals;
 use crate::dimension::{self, Dimension};
 use crate::graph::{Demand, Level, MaskId, NodeId, Operation, Role, Side, TrackId};
-use crate::ir::{Binary, Builder, Space, Type, Value, View, ViewHandle};
+use crate::ir::{Binary, Builder, Fetch, Space, Type, Value, View, ViewHandle};
 use crate::plan::{Access, EDGE_ROOM, Vectors};
 
 #[derive(Clone)]
@@ -119,7 +119,7 @@ impl<'a> Body<'a> {
     }
 
     /// Says that a track's view takes in memory of other tensors, none of which reaches a result.
-    pub(super) fn overlook_gaps(&self, b: &mut Builder, track: TrackId) {
+    pub fn overlook_gaps(&self, b: &mut Builder, track: TrackId) {
         self.views[track.0].into_iter().for_each(|view| b.overlook_gaps(view));
     }
 
@@ -135,9 +135,9 @@ impl<'a> Body<'a> {
     }
 
     /// Has the sector of the element at `at` fetched.
-    pub fn touch(&self, b: &mut Builder, track: TrackId, at: &[SymInt]) {
+    pub fn touch(&self, b: &mut Builder, track: TrackId, at: &[SymInt], fetch: Fetch) {
         let Some(view) = self.view(b, track) else { return };
-        b.touch(view, &at[..self.rank(track)]);
+        b.touch(view, &at[..self.rank(track)], fetch);
     }
 
     /// A number that equals, modulo the peel's period, the lead's address at `column` of `line`; 0 with no peel.

@@ -10,6 +10,7 @@
 //! | `totals`, `exchange`, `bytes` | a reduction's state, in registers and in memory |
 //! | `sweep` | one pass over a batch of slots |
 //! | `run` | a stretch of one line: its head, its slots and its tail |
+//! | `shifted`, `teams` | going down rows, with slots across the results |
 //! | `passes` | the passes in turn, within a block and across blocks |
 
 mod arithmetic;
@@ -22,9 +23,11 @@ pub(super) mod mask;
 mod number;
 mod passes;
 mod run;
+mod shifted;
 mod span;
 mod store;
 mod sweep;
+mod teams;
 mod totals;
 
 pub(super) use self::batch::{Batch, Slot};
@@ -33,7 +36,9 @@ pub(super) use self::exchange::Exchange;
 pub(super) use self::frame::Frame;
 pub(super) use self::passes::{Blocks, Crew, Sharers, run_passes};
 pub(super) use self::run::{Run, Share};
+pub(super) use self::shifted::Shifted;
 pub(super) use self::span::Span;
 pub(super) use self::store::store_results;
 pub(super) use self::sweep::{Sweep, Visit, Work};
+pub(super) use self::teams::{Owner, Teams};
 pub(super) use self::totals::Totals;

@@ -4,10 +4,12 @@ use symshape::SymInt;
 
 use super::body::Body;
 use crate::dimension::Dimension;
-use crate::ir::Builder;
+use crate::graph::TrackId;
+use crate::ir::{Builder, Value};
 use crate::plan::{self, Access, Vectors};
 
 pub(in crate::lower) struct Span<'a> {
+    pub track: TrackId,
     pub array: Body<'a>,
     pub length: SymInt,
     /// The first element's address, modulo a piece.
@@ -34,7 +36,7 @@ impl<'a> Span<'a> {
         array.overlook_gaps(b, peel.lead);
         let walked = Body::new(b, frame, [walked, Vec::new()], unread);
         let last = b.bind("last", (&phase + &length).floor_div(piece) - count);
-        Self { array, length, phase, piece, last, walked }
+        Self { track: peel.lead, array, length, phase, piece, last, walked }
     }
 
     /// The place of the element at `at`, counted from the start of the first element's piece.
@@ -50,5 +52,21 @@ impl<'a> Span<'a> {
     /// Where a piece starts in the array.
     pub fn offset(&self, piece: &SymInt) -> SymInt {
         piece * self.piece - &self.phase
+    }
+
+    /// For a read at either end of the array, visits the bits of each of `count` elements from `offset`. One that lies
+    /// outside has those of the nearest.
+    pub fn each_element(
+        &self,
+        b: &mut Builder,
+        offset: &SymInt,
+        count: i64,
+        visit: impl FnOnce(&mut Builder, SymInt, Value),
+    ) {
+        b.range("j", [&0.into(), &count.into(), &1.into()], 1, |b, j| {
+            let at = b.bind("at", (offset + &j).sym_max(0).sym_min(&self.length - 1));
+            let bits = self.array.load(b, self.track, &[at], 1);
+            visit(b, j, bits);
+        });
     }
 }

@@ -11,7 +11,7 @@ use super::number::{Datum, Number, Variables, register};
 use super::store::{Fill, store_computed, store_copy};
 use super::totals::Totals;
 use crate::graph::{Demand, FoldId, Level, MaskId, NodeId, Operation, Pass, Side};
-use crate::ir::{Builder, Type};
+use crate::ir::{Builder, Fetch, Type};
 
 /// What to do with one slot.
 pub(in crate::lower) type Visit<'a> = dyn Fn(&mut Builder, &Slot) + 'a;
@@ -267,7 +267,9 @@ impl<'a> Sweep<'a> {
         };
         let shown = batch.shown(b, mask, slot);
         if batch.length > 1 {
-            b.when_value(mask::any_hidden(&shown, batch.length), |b| self.body.touch(b, store.track, &slot.at));
+            b.when_value(mask::any_hidden(&shown, batch.length), |b| {
+                self.body.touch(b, store.track, &slot.at, Fetch::CacheLine)
+            });
         }
         Fill::new(self.body, store.track, bits).store(b, self.body, store.track, &slot.at, batch.length, &shown);
     }

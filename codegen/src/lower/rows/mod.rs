@@ -15,7 +15,7 @@ use super::parts::{
 use crate::dimension::{self, Dimension};
 use crate::graph::{Demand, Level, Side, TrackId};
 use crate::ir::Builder;
-use crate::plan::{Held, MAX_SPLITS, Rows, Runs};
+use crate::plan::{Held, Index, MAX_SPLITS, Rows, Runs};
 
 struct Group<'a> {
     shape: Rows,
@@ -87,17 +87,19 @@ impl Group<'_> {
         Share { lane: self.member.clone(), lanes: self.size.clone(), piece: split.clone(), pieces: splits.clone() }
     }
 
+    /// The row as one run.
+    fn whole_row(&self, b: &mut Builder) -> Run {
+        let Runs::Joined { line } = self.shape.runs else {
+            return Run::cut(b, self.body, self.at.clone(), [0.into(), self.inner().size.clone()], &self.share());
+        };
+        let line = self.body.frame.extent(b, line);
+        b.require((&line * i64::from(self.body.vectors.length)).sym_eq(&self.inner().size));
+        Run::joined(self.body, self.at.clone(), self.runs(), line)
+    }
+
     /// Takes the row in registers through a pass, loading first what no earlier pass has.
     fn sweep_held(&self, b: &mut Builder, sweep: &Sweep, registers: &Registers, earlier: usize) {
-        let share = self.share();
-        let run = match self.runs() {
-            [] => Run::cut(b, self.body, self.at.clone(), [0.into(), self.inner().size.clone()], &share),
-            runs => {
-                let line = self.body.frame.extent(b, registers.held.line);
-                b.require((&line * i64::from(self.body.vectors.length)).sym_eq(&self.inner().size));
-                Run::joined(self.body, self.at.clone(), runs, line)
-            }
-        };
+        let run = self.whole_row(b);
         let frame = self.body.frame;
         let before: Vec<_> =
             frame.plan.schedule.passes[..earlier].iter().flat_map(|pass| pass.roots(frame.graph)).collect();
@@ -138,11 +140,11 @@ impl Group<'_> {
     }
 
     /// Teams of threads take the runs in turn, a piece at a time.
-    fn sweep_runs(&self, b: &mut Builder, sweep: &Sweep, shape: Runs) {
+    fn sweep_runs(&self, b: &mut Builder, sweep: &Sweep, [lanes, teams, pieces]: [Index; 3]) {
         let frame = self.body.frame;
-        let lanes = frame.count(b, shape.lanes, b.threads());
-        let teams = frame.count(b, shape.teams, b.threads());
-        let pieces = frame.count(b, shape.pieces, MAX_SPLITS);
+        let lanes = frame.count(b, lanes, b.threads());
+        let teams = frame.count(b, teams, b.threads());
+        let pieces = frame.count(b, pieces, MAX_SPLITS);
         b.require(pieces.le(&self.inner().size));
         let turns = dimension::numel(self.runs()) * &pieces;
         b.lemma(turns.le(b.limit()));
@@ -186,8 +188,9 @@ impl Crew for Group<'_> {
             let sweep = Sweep::new(b, self.body, work, |_, _| self.at.clone());
             match (&self.registers, self.shape.runs) {
                 (Some(registers), _) => self.sweep_held(b, &sweep, registers, work.earlier.len()),
-                (None, Some(runs)) => self.sweep_runs(b, &sweep, runs),
-                (None, None) => self.sweep_run(b, &sweep, self.at.clone(), &self.share()),
+                (None, Runs::One) => self.sweep_run(b, &sweep, self.at.clone(), &self.share()),
+                (None, Runs::Joined { .. }) => self.whole_row(b).stream(b, &sweep, &self.share(), self.shape.unroll),
+                (None, Runs::Dealt { lanes, teams, pieces }) => self.sweep_runs(b, &sweep, [lanes, teams, pieces]),
             }
         });
     }

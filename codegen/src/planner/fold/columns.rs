@@ -2,13 +2,13 @@
 //!
 //! A block is `lanes` threads across the results by `teams` down the reduced rows, and the host chooses both.
 
-use symshape::SymInt;
+use symshape::{SymBool, SymInt};
 
-use super::grid::{Sharing, is_placeless, loads_per_thread};
+use super::grid::{Sharing, is_placeless, is_sparse, loads_per_thread};
 use super::tile::{self, Tile, accumulators, in_flight};
 use crate::Error;
-use crate::dimension;
-use crate::plan::{Cells, PARTIAL_BYTES, WORD_BYTES};
+use crate::dimension::{self, Dimension};
+use crate::plan::{CACHE_LINE_BYTES, Cells, PARTIAL_BYTES, WORD_BYTES};
 use crate::planner::asker::{Asker, Decision};
 use crate::planner::question::{Benefit, Question};
 use crate::planner::vectors::Slots;
@@ -18,8 +18,11 @@ pub(super) fn decide(walk: &Walk, asker: &mut Asker) -> Result<Decision, Error> 
     let kept = walk.at_least_one(&walk.kept);
     let mut slots = Slots::new(walk, [&kept[..], &walk.at_least_one(&walk.reduced)].concat(), kept.len() - 1);
     let rows = dimension::numel(&walk.reduced);
-    let has_few_rows =
-        asker.choose(Question::ThreadForEachResult, Benefit::Large, [rows.le(asker.policy.columns.few_rows)]);
+    let policy = &asker.policy.columns;
+    let fills_card = dimension::numel(&kept).ge(asker.policy.card_threads());
+    let is_small = SymBool::from(walk[walk.lead].size() < WORD_BYTES && walk.schedule.only_folds());
+    let are_few = rows.le(policy.few_rows) | is_small & rows.le(policy.few_small_rows) & fills_card;
+    let has_few_rows = asker.choose(Question::ThreadForEachResult, Benefit::Large, [are_few]);
     let mut widest = slots.widest().min(accumulators(walk, asker.policy));
     if has_few_rows {
         // Stores are then much of the work, and neighbouring threads should make neighbouring ones.
@@ -107,16 +110,22 @@ fn down<'a>(walk: &Walk, asker: &mut Asker, slots: Slots<'a>) -> Result<Tile<'a>
         return hold(walk, asker, slots, [unroll, per_thread]);
     }
 
-    let most_loads = if walk.schedule.passes.len() > 1 { policy.reread_loads } else { policy.loads };
+    let most_loads = match (walk.schedule.passes.len(), per_thread) {
+        (2.., _) => policy.reread_loads / i64::from(per_thread),
+        (_, 2..) if walk[walk.lead].size() < WORD_BYTES => policy.scalar_rows,
+        _ => policy.loads / i64::from(per_thread),
+    };
+    let spread =
+        if walk[walk.lead].size() < WORD_BYTES { policy.spread_threads } else { asker.policy.resident_threads };
     let width = total.ceil_div(i64::from(per_thread));
-    let loads = loads_per_thread(asker, &(&width * &rows), unroll, most_loads / i64::from(per_thread))?;
+    let loads = loads_per_thread(asker, &(&width * &rows), spread, [unroll.into(), most_loads])?;
     let sharers = asker.define("sharers", rows.ceil_div(&loads))?;
     let depth = asker.power_of_two("depth", &sharers, threads)?;
-    let line = dimension::numel(&slots.dimensions[tile::line_start(walk, asker)..=slots.axis]);
+    let line = dimension::numel(&slots.dimensions[close_from(walk, asker)..=slots.axis]);
     let narrowest =
         line.floor_div(i64::from(slots.length)).sym_min(tile::least_lanes(walk, asker.policy, slots.length, &sharers));
-    let is_sparse = (&slots.line()[walk.lead] * walk[walk.lead].size()).ge(policy.sparse_bytes);
-    let narrowest = if slots.length == 1 { is_sparse.select(1, narrowest) } else { narrowest };
+    let narrowest =
+        if slots.length == 1 { is_sparse(walk, asker.policy, slots.line()).select(1, narrowest) } else { narrowest };
     let least = asker.define("least", SymInt::from(threads).floor_div(&depth).sym_max(narrowest))?;
     // A second tile that is not full would idle most of its threads, so one wider tile takes its results.
     let lanes = asker.define("lanes", width.lt(&least * 2).select(width.sym_min(threads), &least).sym_max(1))?;
@@ -137,6 +146,16 @@ fn down<'a>(walk: &Walk, asker: &mut Asker, slots: Slots<'a>) -> Result<Tile<'a>
         sharing,
         is_held: false,
     })
+}
+
+/// The first of the kept dimensions whose results lie side by side in a row, but for gaps within a cache line.
+fn close_from(walk: &Walk, asker: &mut Asker) -> usize {
+    let line = tile::line_start(walk, asker);
+    let is_close = |dimension: &&Dimension| {
+        let bytes = &dimension[walk.lead] * walk[walk.lead].size();
+        asker.env.guard_or_false(&bytes.lt(i64::from(CACHE_LINE_BYTES)))
+    };
+    line - walk.kept[..line].iter().rev().take_while(is_close).count()
 }
 
 /// As many teams as take all the rows in one step.

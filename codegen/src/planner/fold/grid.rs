@@ -2,9 +2,11 @@
 
 use symshape::{SymBool, SymInt};
 
+use crate::dimension::Dimension;
 use crate::graph::{Level, Operation, TrackId};
 use crate::plan::{Grid, MAX_SPLITS, PARTIAL_BYTES};
 use crate::planner::asker::Asker;
+use crate::planner::policy::Policy;
 use crate::planner::question::{Benefit, Question};
 use crate::planner::walk::Walk;
 use crate::{Error, WORKSPACE_COUNTER_BYTES};
@@ -79,10 +81,19 @@ impl Sharing {
     }
 }
 
-/// The loads that a thread should make of `total`: `least` until the card is full, then up to `most`.
-pub(super) fn loads_per_thread(asker: &mut Asker, total: &SymInt, least: u32, most: i64) -> Result<SymInt, Error> {
-    let resident = asker.policy.multiprocessors * asker.policy.resident_threads;
-    asker.define("loads", total.floor_div(resident).sym_min(most).sym_max(i64::from(least)))
+/// The loads that a thread should make of `total`: `least` until each multiprocessor has `threads`, then up to `most`.
+pub(super) fn loads_per_thread(
+    asker: &mut Asker,
+    total: &SymInt,
+    threads: i64,
+    [least, most]: [i64; 2],
+) -> Result<SymInt, Error> {
+    asker.define("loads", total.floor_div(asker.policy.multiprocessors * threads).sym_min(most).sym_max(least))
+}
+
+/// That neighbours along a dimension share no fetch from memory.
+pub(super) fn is_sparse(walk: &Walk, policy: &Policy, dimension: &Dimension) -> SymBool {
+    (&dimension[walk.lead] * walk[walk.lead].size()).ge(policy.sparse_bytes)
 }
 
 /// Whether a tensor is read anew for each result.

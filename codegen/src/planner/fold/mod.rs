@@ -3,14 +3,17 @@
 mod columns;
 mod grid;
 mod held;
+mod narrow;
 mod pooled;
 mod rows;
 mod run;
 mod staged;
 mod tile;
+mod turned;
 
 use symshape::{SymBool, SymInt};
 
+pub(super) use self::narrow::narrowed;
 use super::asker::{Asker, Decision};
 use super::question::{Benefit, Question};
 use super::vectors::Slots;
@@ -28,6 +31,9 @@ pub(super) fn decide(walk: &Walk, asker: &mut Asker) -> Result<Decision, Error> 
         return rows::decide(walk, asker);
     }
     let is_across = is_across_results(walk, asker);
+    if let Some(decision) = turned::decide(walk, asker, is_across)? {
+        return Ok(decision);
+    }
     if let Some(decision) = staged::decide(walk, asker, is_across)? {
         return Ok(decision);
     }
@@ -47,7 +53,8 @@ fn has_tiny_runs(walk: &Walk, asker: &mut Asker) -> bool {
     let is_ragged = (&run.size % vector).sym_ne(0)
         | run[walk.lead].sym_ne(1)
         | SymBool::from(walk.reduced.len() > 1 && walk[walk.lead].size() >= WORD_BYTES);
-    asker.choose(Question::TinyRuns, Benefit::Slight, [run.size.le(asker.policy.columns.tiny_run), is_ragged])
+    let is_tiny = [run.size.le(asker.policy.columns.tiny_run), is_ragged, !grid::is_sparse(walk, asker.policy, run)];
+    asker.choose(Question::TinyRuns, Benefit::Slight, is_tiny)
 }
 
 /// Whether the lead's innermost dimension is a kept one.

@@ -24,7 +24,7 @@ struct Crew {
     group: SymInt,
     per_block: SymInt,
     split: Split,
-    runs: Option<Runs>,
+    runs: Runs,
     held: Option<Held>,
 }
 
@@ -84,13 +84,12 @@ fn holders(
     };
     let (per_block, tiles) = tiles(asker, row, &group, all)?;
     let split = Sharing::Never.split(asker, &tiles, 1.into(), 1.into(), (&1.into(), 1))?;
-    let line =
-        if row.outer().is_empty() { 1.into() } else { row.slots.line().size.floor_div(i64::from(row.slots.length)) };
+    let runs = if row.outer().is_empty() { Runs::One } else { joined(asker, row) };
     let loads = walk.demand(&walk.schedule.roots(&walk.graph), Level::Element).loads.len() as u32;
     let eager = unroll * loads <= asker.policy.held.most_packs;
     let carried = held::carried(walk, unroll * row.slots.length <= asker.policy.held.carried_values);
-    let held = Held { cluster, line: asker.divisor("line", &line), eager, carried };
-    Ok(Crew { threads, unroll, group, per_block, split, runs: None, held: Some(held) })
+    let held = Held { cluster, eager, carried };
+    Ok(Crew { threads, unroll, group, per_block, split, runs, held: Some(held) })
 }
 
 /// A group that goes along the row in each pass.
@@ -100,31 +99,47 @@ fn sweepers(walk: &Walk, asker: &mut Asker, row: &Row) -> Result<Crew, Error> {
     let unroll = if row.is_wide() { policy.unroll } else { policy.scalar_unroll }.div_ceil(streams(walk).div_ceil(2));
     let loads = match walk.is_batch_invariant {
         true => policy.loads.into(),
-        false => loads_per_thread(asker, &(row.results() * row.row_slots()), unroll, policy.loads)?,
+        false => loads_per_thread(
+            asker,
+            &(row.results() * row.row_slots()),
+            asker.policy.resident_threads,
+            [unroll.into(), policy.loads],
+        )?,
     };
     let sharers = asker.define("sharers", row.row_slots().ceil_div(&loads))?;
-    let span = asker.define("span", row.span(asker, &row.run_slots(), unroll))?;
+    let is_joined = row.is_wide() && row.slots.period.is_none() && row.window.is_none();
+    let span =
+        asker.define("span", row.span(asker, &if is_joined { row.row_slots() } else { row.run_slots() }, unroll))?;
 
     let relaunched = asker.policy.multiprocessors * policy.relaunched_blocks;
     let is_long = row.row_slots().ge(threads * i64::from(unroll) * policy.unsplit_blocks);
     let sharing = Sharing::choose(walk, asker, row.results().le(relaunched / 2), is_long);
+    let is_large = loads.ge(policy.loads);
     let (group, most) = if sharing == Sharing::ByRelaunching {
-        (threads.into(), relaunched)
+        (threads.into(), relaunched.into())
     } else {
         let wanted = asker.define("wanted", span.sym_min(WARP).sym_max(&sharers).sym_max(row.spread(asker)))?;
         (
             asker.power_of_two("group", &wanted, threads)?,
-            asker.policy.multiprocessors * policy.blocks_per_multiprocessor,
+            is_large.select(policy.blocks_per_multiprocessor, policy.small_blocks) * asker.policy.multiprocessors,
         )
     };
     let (per_block, tiles) = tiles(asker, row, &group, threads)?;
     // In a large input, long blocks would leave the card half idle at the end.
-    let unsplit = loads.ge(policy.loads).select(1, policy.unsplit_blocks);
+    let unsplit = is_large.select(1, policy.unsplit_blocks);
     let blocks = sharers.gt(unsplit * threads).select(sharers.ceil_div(threads), 1);
     let bytes = Cells::of_all(&walk.graph).size();
-    let split = sharing.split(asker, &tiles, blocks, most.into(), (&1.into(), bytes))?;
-    let runs = if row.outer().is_empty() { None } else { Some(teams(asker, row, &span, &group, &split.splits)?) };
+    let split = sharing.split(asker, &tiles, blocks, most, (&1.into(), bytes))?;
+    let runs = match row.outer() {
+        [] => Runs::One,
+        _ if is_joined => joined(asker, row),
+        _ => teams(asker, row, &span, &group, &split.splits)?,
+    };
     Ok(Crew { threads: asker.policy.threads, unroll, group, per_block, split, runs, held: None })
+}
+
+fn joined(asker: &mut Asker, row: &Row) -> Runs {
+    Runs::Joined { line: asker.divisor("line", &row.slots.count()) }
 }
 
 /// Teams of threads take runs in turn, cut into pieces if there are fewer runs than teams.
@@ -135,7 +150,7 @@ fn teams(asker: &mut Asker, row: &Row, span: &SymInt, group: &SymInt, splits: &S
     let to_busy_all = (splits * &teams).ceil_div(dimension::numel(row.outer()));
     let pieces = to_busy_all.sym_min(span.ceil_div(&lanes)).sym_min(&row.slots.line().size);
     let pieces = asker.define("pieces", pieces.sym_min(MAX_SPLITS).sym_max(1))?;
-    Ok(Runs {
+    Ok(Runs::Dealt {
         lanes: asker.divisor("lanes", &lanes),
         teams: asker.index("teams", &teams),
         pieces: asker.divisor("pieces", &pieces),

@@ -1,7 +1,8 @@
 //! Cuts the innermost reduced dimension into slots, and counts the threads that it has work for.
 
-use symshape::SymInt;
+use symshape::{SymBool, SymInt};
 
+use super::grid::is_sparse;
 use crate::dimension::{self, Dimension};
 use crate::graph::{Level, MaskId, Side};
 use crate::plan::SECTOR_BYTES;
@@ -105,10 +106,12 @@ impl<'a> Row<'a> {
 
     /// The threads that take `slots` in one step of `unroll` each.
     pub fn span(&self, asker: &Asker, slots: &SymInt, unroll: u32) -> SymInt {
-        // Fewer would leave each load a part of a cache line.
+        // Fewer would leave each load a part of a cache line, or spread a warp's sparse ones over many pages of memory.
         let policy = &asker.policy.rows;
         let least = if self.slots.singles > 1 { policy.peeling_lanes.into() } else { policy.least_lanes };
-        let to_fill_lines = if self.is_wide() { slots.floor_div(2).sym_min(least) } else { 1.into() };
+        let is_shared = SymBool::from(self.is_wide())
+            | is_sparse(self.walk, asker.policy, self.slots.line()) & SymBool::from(!self.walk.is_batch_invariant);
+        let to_fill_lines = is_shared.select(slots.floor_div(2).sym_min(least), 1);
         let to_fill_sectors = slots.sym_min(self.storing_lanes());
         let to_peel = i64::from(self.slots.period.unwrap_or(1) / self.slots.singles);
         slots.ceil_div(i64::from(unroll)).sym_max(to_fill_lines).sym_max(to_fill_sectors).sym_max(to_peel)

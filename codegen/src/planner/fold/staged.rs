@@ -1,80 +1,173 @@
-//! Takes a dense batch of blocks, each `length` by `width` and reduced over `length`, through shared memory.
+//! Takes batches of small blocks through shared memory. A block is `length` by `width` by `run`, and only its width is
+//! kept.
 
 use symshape::{SymBool, SymInt};
 
 use super::grid::folds_the_lead_alone;
+use super::tile::continuing;
 use crate::Error;
-use crate::dimension;
-use crate::plan::{Staged, Strategy};
+use crate::dimension::{self, Dimension};
+use crate::plan::{Staged, Strategy, WORD_BYTES};
 use crate::planner::asker::{Asker, Decision};
+use crate::planner::policy::Policy;
 use crate::planner::question::{Benefit, Question};
-use crate::planner::vectors::Slots;
+use crate::planner::vectors::{Slots, peel};
 use crate::planner::walk::Walk;
+
+struct Blocks<'a> {
+    walk: &'a Walk,
+    /// The dimensions that number the blocks.
+    items: &'a [Dimension],
+    /// A block's own, outermost first. Those that it lacks have size 1.
+    down: Dimension,
+    across: Dimension,
+    run: Dimension,
+}
 
 /// Does so if the blocks are too small or too ragged to read directly.
 pub(super) fn decide(walk: &Walk, asker: &mut Asker, is_across: bool) -> Result<Option<Decision>, Error> {
-    let lead = walk.lead;
-    let (batch, across, down) = match (&walk.kept[..], &walk.reduced[..], is_across) {
+    let unit = &walk.still(1);
+    let (items, [down, across, run]) = match (&walk.kept[..], &walk.reduced[..], is_across) {
         _ if !folds_the_lead_alone(walk) => return Ok(None),
-        (batch @ [_, ..], [down], false) => (batch, walk.still(1).with_step(lead, 1), down),
-        ([batch @ .., across], [down], true) if !batch.is_empty() => (batch, across.clone(), down),
+        (items @ [_, ..], [run], false) => (items, [unit, unit, run]),
+        ([items @ .., across], [down], true) if !items.is_empty() => (items, [down, across, unit]),
+        ([items @ .., across], [down, run], false) if !items.is_empty() => (items, [down, across, run]),
         _ => return Ok(None),
     };
-    let policy = &asker.policy.staged;
-    let input = &walk[lead];
-    let vector = input.vector();
-    let length = &down.size;
-    let block = length * &across.size;
-    let capacity = asker.threads() * i64::from(policy.unroll);
-    let is_ragged = (if is_across { &across.size } else { length } % i64::from(vector)).sym_ne(0);
-    let is_short = SymBool::from(!is_across) & length.lt(policy.aligned_bytes / input.size());
-    let keeps_threads_busy = block.le((policy.unaligned_bytes / input.size()).min(policy.most_elements))
-        | SymBool::from(is_across) & length.le(policy.across_length);
-    let small = [block.le(capacity), keeps_threads_busy, is_ragged | is_short];
-    let in_memory = [batch, &[down.clone(), across.clone()]].concat();
-    let dense = (0..in_memory.len()).map(|axis| in_memory[axis][lead].sym_eq(dimension::numel(&in_memory[axis + 1..])));
-    // Results in another order are stored an element at a time, so there must be few.
-    let is_ordered = SymBool::from(batch.len() == 1) | length.gt(asker.policy.columns.turned_rows);
-    let benefit = if is_across { Benefit::Modest } else { Benefit::Large };
-    if !asker.choose(
-        Question::Staging,
-        benefit,
-        small.into_iter().chain([is_ordered]).chain(dense).chain(input.aligned(vector, [])),
-    ) {
+    let blocks = Blocks { walk, items, down: down.clone(), across: across.clone(), run: run.clone() };
+    let benefit = match walk.reduced.len() {
+        1 if is_across => Benefit::Modest,
+        1 => Benefit::Large,
+        _ => Benefit::Slight,
+    };
+    let axis = continuing(asker, items, walk.lead);
+    if !asker.choose(Question::Staging, benefit, blocks.suit(asker.policy, axis, is_across)) {
         return Ok(None);
     }
+    blocks.stage(asker, axis).map(Some)
+}
 
-    let kept = batch.len() + 1;
-    let dimensions =
-        Vec::from_iter(batch.iter().chain([&across, down]).map(|dimension| dimension.clone().with_step(lead, 0)));
-    let batch = dimension::numel(batch);
-    let mut slots = Slots::new(walk, dimensions.clone(), kept);
-    slots.apart = vec![lead];
-    // Wide reads keep rows of even length from meeting in one bank.
-    let mut reads = [vector, vector / 2, vector / 4].into_iter().filter(|read| *read > 1 && !is_across);
-    slots.length =
-        reads.find(|read| asker.choose(Question::WideReads, Benefit::Slight, [slots.divides(*read)])).unwrap_or(1);
-    let mut vectors = slots.settle(asker);
-    let stores_little =
-        length.ge(policy.streaming_length) | (&batch * &block * input.size()).le(policy.streaming_bytes);
-    vectors.streaming[lead.0] = asker.choose(Question::StreamingLoads, Benefit::Slight, [stores_little]);
+/// The vectors of a stage.
+fn capacity(policy: &Policy) -> i64 {
+    (policy.threads * policy.staged.unroll).into()
+}
 
-    // A small batch is spread over the card, as far as each thread still has a vector to load.
-    let blocks = asker.policy.multiprocessors * policy.blocks_per_multiprocessor;
-    let spread = batch.ceil_div(blocks * i64::from(vector)).sym_max(SymInt::from(asker.threads()).ceil_div(&block));
-    let packs = asker.define("packs", SymInt::from(capacity).floor_div(&block).sym_min(spread))?;
-    Ok(Some(Decision {
-        threads: asker.policy.threads,
-        kept: asker.dimensions("kept", &walk.names(), &dimensions[..kept], 1..kept),
-        reduced: asker.dimensions("reduced", &walk.names(), &dimensions[kept..], 0..1),
-        vectors,
-        strategy: Strategy::Staged(Staged {
-            track: lead,
-            vector,
-            unroll: policy.unroll,
-            packs: asker.index("packs", &packs),
-        }),
-        blocks: batch.ceil_div(&packs * i64::from(vector)),
-        workspace: 0.into(),
-    }))
+impl Blocks<'_> {
+    fn dimensions(&self) -> [Dimension; 3] {
+        [&self.across, &self.down, &self.run].map(Clone::clone)
+    }
+
+    /// From one block to the next.
+    fn pitch(&self) -> &SymInt {
+        &self.items[self.items.len() - 1][self.walk.lead]
+    }
+
+    /// That the blocks follow one another closely, and are worth staging in batches of the dimensions from `axis` on.
+    fn suit(&self, policy: &Policy, axis: usize, is_across: bool) -> Vec<SymBool> {
+        let (lead, input, staged) = (self.walk.lead, &self.walk[self.walk.lead], &policy.staged);
+        let (block, batch) = (dimension::numel(&self.dimensions()), dimension::numel(&self.items[axis..]));
+        let vector = i64::from(input.vector());
+        let inner = if is_across { &self.across } else { &self.run };
+        let pitch = self.pitch();
+        let is_ragged = (&inner.size % vector).sym_ne(0) | (pitch % vector).sym_ne(0);
+        let is_short = SymBool::from(!is_across) & self.run.size.lt(staged.aligned_bytes / input.size());
+        let has_several = SymBool::from(self.across.size.as_i64() != Some(1));
+        let keeps_threads_busy = block.le((staged.unaligned_bytes / input.size()).min(staged.most_elements))
+            | has_several & (&self.down.size * &self.run.size).le(staged.across_length);
+        let fills_a_block = SymBool::from(axis == 0) | (batch * &block).ge(i64::from(policy.threads) * vector);
+        let mut conditions = vec![
+            pitch.le(capacity(policy)),
+            block.le(pitch),
+            dimension::span(&self.dimensions(), lead).le(pitch),
+            (pitch * 100).le(&block * (100 + staged.gaps)),
+            keeps_threads_busy,
+            is_ragged | is_short,
+            fills_a_block,
+        ];
+        conditions.extend(self.walk.dimensions().iter().map(|dimension| dimension[lead].ge(0)));
+        conditions
+    }
+
+    /// Slots along the run. Wide reads keep runs of even length from meeting in one bank.
+    fn slots(&self, asker: &mut Asker) -> Slots<'_> {
+        let (lead, vector) = (self.walk.lead, self.walk[self.walk.lead].vector());
+        let mut slots = Slots::new(self.walk, [self.items, &self.dimensions()].concat(), self.items.len() + 2);
+        slots.apart = vec![lead];
+        let mut reads = [vector, vector / 2, vector / 4].into_iter().filter(|read| *read > 1);
+        if let Some(read) =
+            reads.find(|read| asker.choose(Question::WideReads, Benefit::Slight, slots.whole(lead, *read)))
+        {
+            slots.length = read;
+            slots.dimensions[slots.axis][lead] = 1.into();
+        }
+        slots
+    }
+
+    /// Whether blocks that are read by element lie an even number of banks apart, as 1 or 0.
+    fn twist(&self, asker: &mut Asker) -> SymInt {
+        let per_bank = (WORD_BYTES / self.walk[self.walk.lead].size()).max(1);
+        let is_even = (self.pitch() % (2 * per_bank)).sym_eq(0);
+        // A run that is not twisted is read at constant offsets, which is worth a kernel of its own.
+        match [&self.down, &self.run].map(|dimension| dimension.size.as_i64() == Some(1)) {
+            [true, _] => i64::from(asker.choose(Question::TwistedReads, Benefit::Slight, [is_even])).into(),
+            [_, true] => is_even.select(1, 0),
+            _ => 0.into(),
+        }
+    }
+
+    /// The vectors' worth of blocks in a stretch. Few are spread over the card, as far as each thread has a vector to load.
+    fn packs(&self, asker: &mut Asker, axis: usize) -> Result<SymInt, Error> {
+        let (batch, vector) = (dimension::numel(&self.items[axis..]), i64::from(self.walk[self.walk.lead].vector()));
+        let wave = asker.policy.multiprocessors * asker.policy.staged.blocks_per_multiprocessor;
+        let spread = dimension::numel(self.items).ceil_div(wave * vector);
+        let spread = spread.sym_max(SymInt::from(asker.threads()).ceil_div(self.pitch()));
+        let most = SymInt::from(capacity(asker.policy)).floor_div(self.pitch());
+        let mut wanted = asker.define("wanted_packs", spread.sym_min(&most))?;
+        if axis > 0 {
+            let stretches = asker.define("wanted_stretches", batch.ceil_div(&wanted * vector))?;
+            wanted = asker.define("even_packs", batch.ceil_div(stretches * vector))?;
+        }
+        asker.define("packs", wanted.sym_min(most))
+    }
+
+    fn stage(&self, asker: &mut Asker, axis: usize) -> Result<Decision, Error> {
+        let (walk, policy) = (self.walk, &asker.policy.staged);
+        let (lead, input) = (walk.lead, &walk[walk.lead]);
+        let (outer, vector) = (&self.items[..axis], input.vector());
+        let is_aligned = input.aligned(vector, outer.iter().map(|outer| &outer[lead]));
+        let is_aligned = asker.choose(Question::AlignedStretches, Benefit::Slight, is_aligned);
+        let mut slots = self.slots(asker);
+        let twist = if slots.length == 1 { self.twist(asker) } else { 0.into() };
+        let mut vectors = slots.settle(asker);
+        let (kept, reduced) = slots.dimensions.split_at(self.items.len() + 1);
+        let stores_little = dimension::numel(reduced).ge(policy.streaming_length)
+            | (dimension::numel(&slots.dimensions) * input.size()).le(policy.streaming_bytes);
+        vectors.streaming[lead.0] = asker.choose(Question::StreamingLoads, Benefit::Slight, [stores_little]);
+
+        let (batch, packs) = (dimension::numel(&self.items[axis..]), self.packs(asker, axis)?);
+        let stretches = batch.ceil_div(&packs * i64::from(vector));
+        let span = (batch - 1) * self.pitch() + dimension::span(&slots.dimensions[self.items.len()..], lead);
+        let copied = [outer, &[walk.still(&span).with_step(lead, 1)]].concat();
+        asker.record.extents.extend([dimension::numel(&copied), dimension::reach_of(&copied, lead)]);
+        Ok(Decision {
+            threads: asker.policy.threads,
+            kept: asker.dimensions("kept", &walk.names(), kept, 1..kept.len()),
+            reduced: asker.dimensions("reduced", &walk.names(), reduced, 0..2),
+            vectors,
+            strategy: Strategy::Staged(Staged {
+                track: lead,
+                vector,
+                unroll: policy.unroll,
+                axis,
+                pitch: asker.index("pitch", self.pitch()),
+                span: asker.index("span", &span),
+                packs: asker.index("packs", &packs),
+                stretches: asker.divisor("stretches", &stretches),
+                twist: asker.index("twist", &twist),
+                peel: (!is_aligned).then(|| peel(walk, asker, lead, vector)),
+            }),
+            blocks: dimension::numel(outer) * stretches,
+            workspace: 0.into(),
+        })
+    }
 }

@@ -5,6 +5,7 @@ use symshape::{SymBool, SymInt};
 use super::grid::{Sharing, streams};
 use crate::Error;
 use crate::dimension::{self, Dimension};
+use crate::graph::TrackId;
 use crate::ir::WARP;
 use crate::plan::{Cells, Columns, SECTOR_BYTES, SHARED_BYTES, Strategy, WORD_BYTES};
 use crate::planner::asker::{Asker, Decision};
@@ -37,11 +38,16 @@ pub(super) fn in_flight(walk: &Walk, policy: &Policy, length: u32) -> u32 {
     loads.div_ceil(streams(walk)).max(2)
 }
 
+/// The first of `dimensions` from which on a track moves along them as along one.
+pub(super) fn continuing(asker: &mut Asker, dimensions: &[Dimension], track: TrackId) -> usize {
+    let continues =
+        |pair: &&[Dimension]| asker.env.guard_or_false(&pair[0][track].sym_eq(&pair[1].size * &pair[1][track]));
+    dimensions.len().max(1) - 1 - dimensions.windows(2).rev().take_while(continues).count()
+}
+
 /// The first of the kept dimensions that are one line in the input, though they may not be in the results.
 pub(super) fn line_start(walk: &Walk, asker: &mut Asker) -> usize {
-    let continues =
-        |pair: &&[Dimension]| asker.env.guard_or_false(&pair[0][walk.lead].sym_eq(&pair[1].size * &pair[1][walk.lead]));
-    walk.kept.len().max(1) - 1 - walk.kept.windows(2).rev().take_while(continues).count()
+    continuing(asker, &walk.kept, walk.lead)
 }
 
 /// Whether the input takes so little time to read that the blocks' meeting would be a large part of the call.
@@ -58,26 +64,6 @@ pub(super) fn least_lanes(walk: &Walk, policy: &Policy, length: u32, sharers: &S
     let is_unsplit = sharers.le(i64::from(threads(walk, policy)) / sector * policy.columns.unsplit_blocks);
     let small = is_unsplit.select(sector, lanes(policy.columns.small_tile_bytes));
     is_small(walk, policy).select(small, lanes(policy.columns.tile_bytes))
-}
-
-/// If the results are much of the traffic and lie in another order than the input, has threads follow both.
-fn turn(walk: &Walk, asker: &mut Asker, slots: &mut Slots) {
-    let Some(result) = walk.schedule.results.first().filter(|_| walk.schedule.only_folds() && !slots.is_ragged) else {
-        return;
-    };
-    let is_scattered =
-        [dimension::numel(&walk.reduced).le(asker.policy.columns.turned_rows), slots.line()[result.track].sym_ne(1)];
-    let is_innermost = |axis: &usize| {
-        let conditions = is_scattered.iter().cloned().chain([slots.dimensions[*axis][result.track].sym_eq(1)]);
-        asker.choose(Question::ResultsInOrder, Benefit::Slight, conditions)
-    };
-    let Some(axis) = (0..slots.axis).find(is_innermost) else { return };
-    let patch = slots.patch(asker, slots.axis);
-    if patch.is_some() || slots.length == 1 {
-        slots.dimensions[axis..=slots.axis].rotate_left(1);
-        slots.axis += usize::from(patch.is_some());
-        slots.dimensions.splice(slots.axis..slots.axis, patch);
-    }
 }
 
 pub(super) struct Tile<'a> {
@@ -98,7 +84,6 @@ pub(super) struct Tile<'a> {
 impl Tile<'_> {
     pub fn decide(mut self, walk: &Walk, asker: &mut Asker) -> Result<Decision, Error> {
         let policy = &asker.policy.columns;
-        turn(walk, asker, &mut self.slots);
         let mut vectors = self.slots.settle(asker);
         // Where a thread reads part of a sector, the cache keeps the rest for its neighbour.
         let fills_sectors = (&self.slots.line().size * walk[walk.lead].size()).ge(i64::from(SECTOR_BYTES));
@@ -131,7 +116,7 @@ impl Tile<'_> {
             teams: asker.index("teams", &self.teams),
             grid: split.grid,
             is_held: self.is_held,
-            shifted: self.slots.is_ragged.then(|| span(walk, asker, WORD_BYTES as u32)),
+            shifted: self.slots.is_ragged.then(|| span(walk, asker, walk.lead, WORD_BYTES as u32)),
         };
         Ok(Decision {
             threads: threads(walk, asker.policy),

@@ -1,6 +1,6 @@
 //! Any layout, in slots along the output's innermost dimension.
 
-use crate::dimension;
+use crate::dimension::{self, Dimension};
 use crate::plan::{SECTOR_BYTES, Strategy, Strided, VECTOR_BYTES};
 use crate::planner::asker::{Asker, Decision};
 use crate::planner::question::{Benefit, Question};
@@ -53,10 +53,28 @@ fn turn(walk: &Walk, asker: &mut Asker, slots: &mut Slots) {
         let is_far = (line * walk[input].size()).ge(i64::from(SECTOR_BYTES));
         asker.choose(Question::InputsInOrder, Benefit::Slight, [is_far, outer.sym_eq(1)])
     };
-    if let Some(patch) = (0..slots.axis.saturating_sub(1)).find(is_inner).and_then(|axis| slots.patch(asker, axis)) {
+    if let Some(patch) =
+        (0..slots.axis.saturating_sub(1)).find(is_inner).and_then(|axis| patch(walk, asker, slots, axis))
+    {
         slots.dimensions.insert(slots.axis, patch);
         slots.axis += 1;
     }
+}
+
+/// Cuts a few elements off `inner`, along which an input is close, as a dimension of their own. Put beside the
+/// output's innermost, that has a warp use much of each sector of both.
+fn patch(walk: &Walk, asker: &mut Asker, slots: &mut Slots, inner: usize) -> Option<Dimension> {
+    let dimension = slots.dimensions[inner].clone();
+    let is_masked = walk.graph.masks.iter().any(|mask| dimension.moves(mask.edge));
+    let longest = if is_masked { 1 } else { asker.policy.map.patch_length };
+    let divides =
+        |patch: &i64| asker.choose(Question::Patches, Benefit::Slight, [(&dimension.size % *patch).sym_eq(0)]);
+    let patch = (1..=longest.ilog2()).rev().map(|exponent| 1_i64 << exponent).find(divides)?;
+    let steps = dimension.steps.iter().map(|step| step * patch).collect();
+    let whole = [&slots.dimensions[..], &[Dimension { size: patch.into(), ..dimension.clone() }]].concat();
+    asker.record.extents.extend(walk.memory().into_iter().map(|track| dimension::reach_of(&whole, track)));
+    slots.dimensions[inner] = Dimension { size: dimension.size.floor_div(patch), steps };
+    Some(Dimension { size: patch.into(), ..dimension })
 }
 
 /// Widens the slots if the lead is contiguous along them, and peels its lines if they are not whole slots.

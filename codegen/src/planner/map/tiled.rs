@@ -7,7 +7,7 @@ use crate::graph::TrackId;
 use crate::plan::{SECTOR_BYTES, Strategy, Tiled, WORD_BYTES};
 use crate::planner::asker::{Asker, Decision};
 use crate::planner::question::{Benefit, Question};
-use crate::planner::vectors::{Slots, is_read_once, stream};
+use crate::planner::vectors::{Slots, is_read_once, span, stream};
 use crate::planner::walk::Walk;
 
 /// The tiles that a block has shared memory for.
@@ -45,20 +45,27 @@ fn tile(walk: &Walk, asker: &mut Asker, axis: usize, turned: Vec<TrackId>) -> De
     let mut dimensions = walk.kept.clone();
     let last = dimensions.len() - 1;
     dimensions[axis..last].rotate_left(1);
-    let edges = edges(walk, asker, &turned, [&dimensions[last - 1], &dimensions[last]]);
+    let mut edges = edges(walk, asker, &turned, [&dimensions[last - 1], &dimensions[last]]);
     let per_thread = (edges[0] * edges[1] / asker.policy.threads).max(1);
 
     let mut reads = Slots::new(walk, dimensions.clone(), last - 1);
     let mut writes = Slots::new(walk, dimensions, last);
     reads.apart = walk.memory().into_iter().filter(|track| !turned.contains(track)).collect();
     writes.apart = turned.clone();
-    let load = reads.widest().min(per_thread).min(edges[0]);
+    let mut load = reads.widest().min(per_thread).min(edges[0]);
     let store = writes.widest().min(per_thread);
     let loads: Vec<SymBool> = turned.iter().flat_map(|track| reads.whole(*track, load)).collect();
     let stores = writes.whole(walk.lead, store);
     let is_whole =
         load.min(store) > 1 && asker.choose(Question::TileVectors, Benefit::Modest, [&loads[..], &stores].concat());
-    let loads_vectors = is_whole || load > 1 && asker.choose(Question::VectorLoads, Benefit::Slight, loads);
+    let is_aligned = is_whole || load > 1 && asker.choose(Question::VectorLoads, Benefit::Slight, loads);
+    let is_shifted = !is_aligned && shifts(asker, &reads, &turned, load, edges[0]);
+    if is_shifted {
+        load = asker.policy.map.shifted_elements;
+        edges[0] -= load;
+    }
+    let spans = turned.iter().filter(|_| is_shifted).map(|track| span(walk, asker, *track, load)).collect();
+    let loads_vectors = is_aligned || is_shifted;
     if loads_vectors {
         reads.length = load;
         turned.iter().for_each(|track| writes.dimensions[last - 1][*track] = 1.into());
@@ -83,21 +90,47 @@ fn tile(walk: &Walk, asker: &mut Asker, axis: usize, turned: Vec<TrackId>) -> De
         kept: asker.dimensions("axis", &walk.names(), &writes.dimensions, 1..last - 1),
         reduced: Vec::new(),
         vectors,
-        strategy: Strategy::Tiled(Tiled { edges, turned, load: reads.length, tiles }),
+        strategy: Strategy::Tiled(Tiled { edges, turned, load: reads.length, spans, tiles }),
         blocks: dimension::numel(&writes.dimensions[..last - 1]) * across * along,
         workspace: 0.into(),
     }
 }
 
-/// A tile is square, unless there is too little `across` to fill one.
+/// A tile is square, unless either dimension would leave much of those empty.
 fn edges(walk: &Walk, asker: &mut Asker, turned: &[TrackId], [across, inner]: [&Dimension; 2]) -> [u32; 2] {
     let is_wide = turned.iter().any(|track| walk[*track].size() > WORD_BYTES);
     let edge = asker.policy.map.tile_edge / if is_wide { 2 } else { 1 };
+    let has_room =
+        [across, inner].map(|dimension| dimension.size.ge(asker.policy.map.large_tiles * 2 * i64::from(edge)));
+    let are_bytes = walk.memory().into_iter().all(|track| walk[track].size() == 1);
+    if are_bytes && asker.choose(Question::LargeTiles, Benefit::Slight, has_room) {
+        return [2 * edge, 2 * edge];
+    }
     let fits =
         |height: &u32| asker.choose(Question::NarrowTiles, Benefit::Slight, [across.size.le(i64::from(*height))]);
-    let Some(height) = [edge / 4, edge / 2].into_iter().find(fits) else { return [edge, edge] };
+    let Some(height) = [edge / 4, edge / 2].into_iter().find(fits) else {
+        let [half, whole] = [edge / 2, edge].map(i64::from);
+        let leaves_half = inner.size.le(half) | inner.size.sym_eq(whole + half);
+        let is_tall = asker.choose(Question::TallTiles, Benefit::Slight, [leaves_half, across.size.gt(whole)]);
+        return if is_tall { [2 * edge, edge / 2] } else { [edge, edge] };
+    };
     let is_long = asker.choose(Question::LongTiles, Benefit::Slight, [inner.size.gt(i64::from(edge))]);
     [height, if is_long { 2 * edge } else { edge }]
+}
+
+/// Whether small elements whose lines start anywhere are loaded in aligned vectors. That costs a tile the rows of one.
+fn shifts(asker: &mut Asker, reads: &Slots, turned: &[TrackId], widest: u32, height: u32) -> bool {
+    let load = asker.policy.map.shifted_elements;
+    let size = &reads.line().size;
+    let needs_no_more = size.le(i64::from(height.saturating_sub(load))) | size.gt(i64::from(height));
+    let conditions = |track: &TrackId| {
+        let rises = reads.dimensions.iter().map(|dimension| dimension[*track].ge(0));
+        let has_vectors = dimension::span(&reads.dimensions, *track).ge(2 * i64::from(load));
+        rises.chain([reads.line()[*track].sym_eq(1), has_vectors, needs_no_more.clone()]).collect::<Vec<_>>()
+    };
+    widest >= load
+        && height > load
+        && asker.choose(Question::ShiftedLines, Benefit::Slight, turned.iter().flat_map(conditions))
 }
 
 /// For long lines that start anywhere, moves each line's part of a tile back to one of the output's sectors.

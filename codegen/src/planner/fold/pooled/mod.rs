@@ -86,10 +86,15 @@ fn pays(lines: &Lines, policy: &PooledPolicy) -> Vec<SymBool> {
     let (rows, is_whole, inner) = (lines.rows(), lines.are_whole(), &lines.kept[lines.kept.len() - 1]);
     let is_direct = SymBool::from(lines.run.is_empty()) & lines.is_multiple(&inner.size) & &is_whole;
     let elements = &rows * lines.step();
-    let is_poor = |run: &Dimension| lines.bytes(lines.step()).lt(policy.run_bytes) | !lines.is_multiple(&run.size);
+    let is_poor = |run: &Dimension| {
+        lines.bytes(lines.step()).lt(policy.run_bytes)
+            | !lines.is_multiple(&run.size)
+            | !lines.is_multiple(lines.step())
+    };
     let mut conditions = Vec::from_iter(lines.run.iter().map(is_poor));
     conditions.extend([
         elements.ge(policy.least_rows.max(2 * lines.vector)),
+        SymBool::from(!lines.run.is_empty()) | rows.gt(policy.least_vectors * lines.vector) | lines.step().gt(1),
         !is_direct | elements.ge(policy.direct_rows),
         // Each team has two rows.
         lines.is_multiple(lines.pitch()) & rows.ge(2) | rows.ge(2 * lines.vector),

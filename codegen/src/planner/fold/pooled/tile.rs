@@ -58,7 +58,7 @@ pub(super) fn decide(lines: &Lines, asker: &mut Asker) -> Result<Decision, Error
         [asker.divisor("joined_rows", &lines.row().size), asker.index("joined_pitch", lines.pitch())]
     };
     let pooled = Pooled {
-        span: span(walk, asker, vector),
+        span: span(walk, asker, walk.lead, vector),
         // The loop over sheets takes the registers of half the loads.
         unroll: in_flight(walk, asker.policy, vector) / if lines.has_sheets { 2 } else { 1 },
         resident: (asker.policy.pooled.resident_threads / block.threads).max(1) as u32,
@@ -121,7 +121,8 @@ impl<'a> Block<'a> {
         let fills_card = self.columns.ge(sector * (asker.policy.multiprocessors / 2));
         let small = fills_card.select(sector, in_vectors(policy.small_tile_bytes));
         let least = self.is_small.select(small, in_vectors(policy.tile_bytes) * ragged);
-        let least = least.sym_min(lines.extent(&lines.length()).ceil_div(lines.vector));
+        let results = lines.length().sym_min(policy.tile_results * ragged);
+        let least = least.sym_min(lines.extent(&results).ceil_div(lines.vector));
 
         let [fewest, most] = [policy.fewest_loads, policy.most_loads]
             .map(|loads| SymInt::from(self.threads * loads).ceil_div(&self.rows));
@@ -157,7 +158,7 @@ impl<'a> Block<'a> {
         let (walk, policy) = (self.lines.walk, &asker.policy.pooled);
         let loads = asker.define("loads", self.rows.ceil_div(teams))?;
         let is_worth_it = loads.gt(policy.unsplit_loads) & (!&self.is_small | (tiles * 3).le(&self.wave));
-        let wanted = is_worth_it.select(loads.ceil_div(policy.fewest_loads), 1);
+        let wanted = is_worth_it.select(loads.ceil_div(policy.split_loads), 1);
         let sharing = Sharing::choose(walk, asker, true.into(), true.into());
         sharing.split(asker, tiles, wanted, self.wave.clone(), (width, Cells::of_all(&walk.graph).size()))
     }
