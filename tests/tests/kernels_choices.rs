@@ -65,6 +65,19 @@ fn long_rows_of_a_large_input_are_shared_among_blocks() {
 }
 
 #[test]
+fn a_large_input_is_streamed_only_beside_stores_of_whole_vectors() {
+    let streams = |(text, sizes): (&str, [i64; 2])| body(text, Float16, &sizes).contains("stream_vector");
+    let quantise = "(x / x.amax(-1, keepdim=True)).to(float8_e4m3fn)";
+    let calls = [
+        ("softmax(x, -1)", [65_536, 256]),
+        ("softmax(x, -1)", [65_536, 197]),
+        (quantise, [65_536, 256]),
+        (quantise, [16, 256]),
+    ];
+    assert_eq!(calls.map(streams), [true, false, false, true]);
+}
+
+#[test]
 fn few_rows_of_odd_width_are_not_pooled() {
     let strategy = |rows: i64| plan("mean(x, 0)", BFloat16, &[rows, 1_000_001]).report.strategy;
     assert_eq!([16, 32, 33].map(strategy), ["columns", "columns", "pooled"]);

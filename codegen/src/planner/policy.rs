@@ -22,6 +22,10 @@ pub struct Policy {
     pub(crate) merge_unroll: u32,
     /// Elements that lie this many bytes apart share no fetch.
     pub(crate) sparse_bytes: i64,
+    /// Streaming loads slow a kernel that also stores much in less than whole vectors. Such a one streams only an input of
+    /// up to this many bytes. Results are much if each has fewer elements than that.
+    pub(crate) streaming_bytes: i64,
+    pub(crate) streaming_length: i64,
     pub(crate) map: MapPolicy,
     pub(crate) rows: RowPolicy,
     pub(crate) held: HeldPolicy,
@@ -40,6 +44,8 @@ pub(crate) struct MapPolicy {
     /// A line of this many bytes is filled in place by threads of its own, at least so many.
     pub fill_bytes: i64,
     pub fill_lanes: u32,
+    /// If lines are many and up to this long, prefetching whole cache lines would add much to their traffic.
+    pub sector_fetch_bytes: i64,
     /// The slots of a line for each of those: the first number until they are a warp, and at most the second.
     pub fill_slots: [i64; 2],
     /// Rows shorter than this are best taken as one array, even in place or with gaps between the matrices.
@@ -255,10 +261,6 @@ pub(crate) struct StagedPolicy {
     pub across_length: i64,
     /// The most that a block's gaps may add to its elements, in percent.
     pub gaps: i64,
-    /// Streaming loads slow a kernel that also stores much, an element at a time. So they are kept for blocks at least
-    /// this long, and for inputs of up to this many bytes.
-    pub streaming_length: i64,
-    pub streaming_bytes: i64,
     /// A small batch is cut into this many blocks before any block takes a whole stage.
     pub blocks_per_multiprocessor: i64,
 }
@@ -287,12 +289,15 @@ impl Policy {
             merge_bytes: 64,
             merge_unroll: 8,
             sparse_bytes: 64,
+            streaming_bytes: 8 << 20,
+            streaming_length: 32,
             map: MapPolicy {
                 copy_unroll: 1,
                 fill_unroll: 4,
                 scalar_unroll: 8,
                 fill_bytes: 48,
                 fill_lanes: 8,
+                sector_fetch_bytes: 256,
                 fill_slots: [2, 4],
                 short_row_bytes: 256,
                 ragged_row_bytes: 1024,
@@ -332,7 +337,8 @@ impl Policy {
             columns: ColumnPolicy {
                 vector_loads: 8,
                 scalar_loads: 16,
-                registers: 16,
+                // More would spill on `sm_75`.
+                registers: if architecture < 80 { 8 } else { 16 },
                 few_rows: 4,
                 few_small_rows: 16,
                 spread_threads: 512,
@@ -395,8 +401,6 @@ impl Policy {
                 most_elements: 192,
                 across_length: 128,
                 gaps: 25,
-                streaming_length: 32,
-                streaming_bytes: 8 << 20,
                 blocks_per_multiprocessor: 4,
             },
         }

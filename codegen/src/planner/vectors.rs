@@ -6,7 +6,7 @@ use super::asker::Asker;
 use super::question::{Benefit, Question};
 use super::walk::Walk;
 use crate::dimension::{self, Dimension};
-use crate::graph::{Level, TrackId};
+use crate::graph::{Level, Store, TrackId};
 use crate::plan::{Access, Peel, SECTOR_BYTES, Span, Vectors, WORD_BYTES};
 
 /// The dimensions that a kernel walks, kept ones first, with slots along one of them.
@@ -191,10 +191,22 @@ pub(super) fn span(walk: &Walk, asker: &mut Asker, input: TrackId, period: u32) 
 
 /// Streams the inputs that come in whole vectors, unless they are broadcast. They must be swept only once.
 pub(super) fn stream(walk: &Walk, asker: &mut Asker, vectors: &mut Vectors) {
-    for track in walk.memory().into_iter().filter(|track| walk.graph.is_loaded(*track)) {
-        let is_whole = vectors.accesses[track.0] == Access::Vector(walk[track].vector());
-        vectors.streaming[track.0] = is_whole && is_read_once(walk, asker, track);
+    let is_whole = |track: TrackId| vectors.accesses[track.0] == Access::Vector(walk[track].vector());
+    let has_ends = vectors.peel.is_some() && !walk.graph.folds.is_empty();
+    let is_in_pieces =
+        |store: &Store| !store.per_result && store.only.is_none() && (has_ends || !is_whole(store.track));
+    if walk.graph.stores.iter().any(is_in_pieces) && !streams_beside_stores(walk, asker, false.into()) {
+        return;
     }
+    for track in walk.memory().into_iter().filter(|track| walk.graph.is_loaded(*track)) {
+        vectors.streaming[track.0] = is_whole(track) && is_read_once(walk, asker, track);
+    }
+}
+
+/// Whether to stream an input though the stores are no whole vectors: if it is small, or they `are_few`.
+pub(super) fn streams_beside_stores(walk: &Walk, asker: &mut Asker, are_few: SymBool) -> bool {
+    let is_small = (dimension::numel(&walk.dimensions()) * walk[walk.lead].size()).le(asker.policy.streaming_bytes);
+    asker.choose(Question::StreamingLoads, Benefit::Slight, [are_few | is_small])
 }
 
 /// Whether `track` moves along every dimension.

@@ -118,7 +118,10 @@ impl Group<'_> {
         };
         let unroll = self.shape.unroll;
         // Weights come from the caches, so a slot's are loaded as it is stored, and need few registers.
-        let is_cached = |(track, _): &(TrackId, _)| !self.body.vectors.streaming[track.0];
+        let is_cached = |(track, _): &(TrackId, _)| {
+            !self.body.vectors.streaming[track.0]
+                && !self.body.dimensions.iter().all(|dimension| dimension.moves(*track))
+        };
         let loads_late = earlier > 0 && sweep.only_stores() && loads.iter().all(is_cached);
         if !loads_late {
             run.each_slot(b, &self.member, &self.size, unroll, &|b, slot| load(b, &registers.slots, slot));

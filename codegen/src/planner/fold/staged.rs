@@ -11,7 +11,7 @@ use crate::plan::{Staged, Strategy, WORD_BYTES};
 use crate::planner::asker::{Asker, Decision};
 use crate::planner::policy::Policy;
 use crate::planner::question::{Benefit, Question};
-use crate::planner::vectors::{Slots, peel};
+use crate::planner::vectors::{Slots, peel, streams_beside_stores};
 use crate::planner::walk::Walk;
 
 struct Blocks<'a> {
@@ -140,9 +140,8 @@ impl Blocks<'_> {
         let twist = if slots.length == 1 { self.twist(asker) } else { 0.into() };
         let mut vectors = slots.settle(asker);
         let (kept, reduced) = slots.dimensions.split_at(self.items.len() + 1);
-        let stores_little = dimension::numel(reduced).ge(policy.streaming_length)
-            | (dimension::numel(&slots.dimensions) * input.size()).le(policy.streaming_bytes);
-        vectors.streaming[lead.0] = asker.choose(Question::StreamingLoads, Benefit::Slight, [stores_little]);
+        let are_few = dimension::numel(reduced).ge(asker.policy.streaming_length);
+        vectors.streaming[lead.0] = streams_beside_stores(walk, asker, are_few);
 
         let (batch, packs) = (dimension::numel(&self.items[axis..]), self.packs(asker, axis)?);
         let stretches = batch.ceil_div(&packs * i64::from(vector));

@@ -11,7 +11,7 @@ use crate::graph::TrackId;
 use crate::plan::{Strategy, Turned};
 use crate::planner::asker::{Asker, Decision};
 use crate::planner::question::{Benefit, Question};
-use crate::planner::vectors::{Slots, stream};
+use crate::planner::vectors::{Slots, stream, streams_beside_stores};
 use crate::planner::walk::Walk;
 
 /// `is_across` says that the innermost dimension is kept.
@@ -49,7 +49,9 @@ fn tile(walk: &Walk, asker: &mut Asker, result: TrackId, axis: usize) -> Result<
     let is_whole = widest == 1 || asker.choose(Question::VectorLoads, Benefit::Slight, slots.whole(walk.lead, widest));
     slots.length = if is_whole { widest } else { slots.shorter_length(asker, widest) };
     let mut vectors = slots.settle(asker);
-    stream(walk, asker, &mut vectors);
+    if slots.length > 1 && streams_beside_stores(walk, asker, false.into()) {
+        stream(walk, asker, &mut vectors);
+    }
     let (kept, reduced) = slots.dimensions.split_at(kept);
 
     let per_thread = if slots.length == 1 { results.min(policy.results / 2) } else { results / slots.length };

@@ -6,7 +6,7 @@ use crate::Error;
 use crate::dimension::{self, Dimension};
 use crate::graph::TrackId;
 use crate::ir::{Fetch, WARP};
-use crate::plan::{CACHE_LINE_BYTES, Fill, MAX_LANES, SECTOR_BYTES, Strategy};
+use crate::plan::{Fill, MAX_LANES, SECTOR_BYTES, Strategy};
 use crate::planner::asker::{Asker, Decision};
 use crate::planner::question::{Benefit, Question};
 use crate::planner::vectors::Slots;
@@ -39,9 +39,7 @@ pub(super) fn decide(walk: &Walk, asker: &mut Asker) -> Result<Option<Decision>,
     // No more than the elements, so that the threads need no wider an index than those.
     let lanes = asker.define("wanted", wanted.sym_min(MAX_LANES))?.sym_min(&line.size);
     let lines = dimension::numel(&slots.dimensions[..slots.axis]);
-    // Whole cache lines would double the traffic of many short lines.
-    let are_many_and_short =
-        [lines.ge(asker.policy.card_threads()), (&line.size * size).le(i64::from(CACHE_LINE_BYTES))];
+    let are_many_and_short = [lines.ge(asker.policy.card_threads()), (&line.size * size).le(policy.sector_fetch_bytes)];
     let fetches_less = asker.choose(Question::SectorFetches, Benefit::Slight, are_many_and_short);
     Ok(Some(Decision {
         threads: asker.policy.threads,
