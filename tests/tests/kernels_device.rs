@@ -7,12 +7,12 @@ use rand::rngs::SmallRng;
 use rayon::prelude::*;
 use symshape_runtime::cudarc::driver::CudaSlice;
 use symshape_runtime::{Compiler, Device, Geometry, HostTensor, Op, Policy, Queue};
-use symshape_runtime::{DType, Function};
+use symshape_runtime::{DType, Element, Function};
 use symshape_tests::catalog::{self, K, Planned, ProgramEntry};
 use symshape_tests::draw::{self, Family};
 use symshape_tests::reference::{Operation, matches};
 use symshape_tests::seeds;
-use symshape_tests::tensor::Tensor;
+use symshape_tests::tensor::{Shape, Tensor};
 
 /// Checks one call against the reference, and returns the result's storage.
 fn check(device: &Device, operation: &Operation, x: &Tensor, k: i64) -> Vec<u8> {
@@ -71,7 +71,11 @@ fn the_cuda_of_every_kernel_is_pinned() {
 
 /// The inputs and then the outputs, after a program has run.
 fn run(device: &Device, entry: &ProgramEntry) -> Vec<HostTensor> {
-    let mut tensors: Vec<_> = entry.tensors().iter().map(Tensor::to_host).collect();
+    run_on(device, entry, &entry.tensors())
+}
+
+fn run_on(device: &Device, entry: &ProgramEntry, inputs: &[Tensor]) -> Vec<HostTensor> {
+    let mut tensors: Vec<_> = inputs.iter().map(Tensor::to_host).collect();
     let (dtypes, geometries): (Vec<_>, Vec<_>) = tensors.iter().map(|input| (input.dtype(), *input.geometry())).unzip();
     let outputs = device.program(entry.op(), &dtypes).unwrap().on_all(&geometries).run_host_all(&mut tensors);
     tensors.extend(outputs.unwrap_or_else(|error| panic!("{error} for {entry:?}")));
@@ -97,6 +101,47 @@ fn check_every_program(device: &Device) {
             }
         }
     });
+}
+
+/// The elements that each of two programs leaves in one of its tensors, from the same inputs.
+fn elements_of_both(inputs: Vec<(DType, Shape)>, programs: [(&'static str, usize); 2]) -> [Vec<Element>; 2] {
+    let entry = ProgramEntry { strategy: "", text: programs[0].0, inputs };
+    let tensors = entry.tensors();
+    programs.map(|(text, tensor)| {
+        run_on(&Device::cpu(), &ProgramEntry { text, ..entry.clone() }, &tensors)[tensor].elements().collect()
+    })
+}
+
+#[test]
+fn a_mask_in_place_takes_its_bound_from_a_tensor() {
+    let permuted = Shape { sizes: vec![4, 40, 32], strides: vec![1, 128, 4], offset: 0 };
+    let programs = [
+        [("x.triu_(y)", 0), ("triu(x, y)", 2)],
+        [("x.masked_fill_(arange(32) >= y, 0)", 0), ("x.masked_fill(arange(32) >= y, 0)", 2)],
+    ];
+    for (x, programs) in [Shape::row_major(&[4, 40, 32]), permuted].iter().flat_map(|x| programs.map(|both| (x, both)))
+    {
+        for y in [&[][..], &[4, 1, 1]] {
+            let inputs = vec![(DType::Float32, x.clone()), (DType::Int64, Shape::row_major(y))];
+            let [in_place, copied] = elements_of_both(inputs, programs);
+            assert_eq!(in_place, copied, "{programs:?} on {x:?} and {y:?}");
+        }
+    }
+}
+
+#[test]
+fn short_rows_may_be_their_own_bound() {
+    let programs = [("where(arange(8) < x, x, 0).sum(-1)", 1), ("(x * (x - arange(8)).clamp(0, 1)).sum(-1)", 1)];
+    let [masked, multiplied] = elements_of_both(vec![(DType::Int32, Shape::row_major(&[40, 8]))], programs);
+    assert_eq!(masked, multiplied);
+}
+
+#[test]
+fn turned_results_with_large_totals_fit_shared_memory() {
+    let text = "x.argmax(0), x.argmin(0), x.var(0), x.logsumexp(0), x.sum(0), x.amax(0), x.amin(0), x.norm(dim=0)";
+    let x = Shape { sizes: vec![2, 132, 129], strides: vec![17_028, 1, 132], offset: 0 };
+    let [among_many, alone] = elements_of_both(vec![(DType::Float64, x)], [(text, 1), ("x.argmax(0)", 1)]);
+    assert_eq!(among_many, alone);
 }
 
 #[test]

@@ -10,6 +10,9 @@ use super::{
 };
 use crate::{Error, Width};
 
+/// The most shared memory that a kernel may declare.
+const MAX_SHARED_BYTES: usize = 48 << 10;
+
 /// A kernel under construction. The first fault is kept for [`finish`](Self::finish), so that lowering reads as the
 /// kernel does.
 pub(crate) struct Builder {
@@ -56,6 +59,10 @@ impl Builder {
 
     pub fn finish(mut self) -> Result<Function, Error> {
         super::prune::prune(&mut self.function);
+        let bytes = self.function.shared_bytes();
+        if bytes > MAX_SHARED_BYTES {
+            self.fail(Error::Internal(format!("a block would take {bytes} bytes of shared memory")));
+        }
         self.fault.map_or(Ok(self.function), Err)
     }
 

@@ -132,7 +132,7 @@ pub(crate) enum Statement {
     Declare(usize, Option<Value>),
     Set(Place, Value),
     Store(Access, Value),
-    /// Fetches an element's sector into the cache, and does not wait for it. Memory takes far longer to complete a
+    /// Fetches an element's surroundings into the cache, and does not wait for it. Memory takes far longer to complete a
     /// sector that is partly written than to be read first.
     Touch(Access, Fetch),
     /// Keeps the loads above it from being put off until their values are used, which would send them out one by one.
@@ -164,6 +164,14 @@ pub(crate) enum Loop {
     Halving { from: u32, is_unrolled: bool },
     /// `unroll` is advice to the compiler.
     Range { start: Expr, end: Expr, step: Expr, unroll: u32 },
+}
+
+impl Function {
+    /// The shared memory of one block.
+    fn shared_bytes(&self) -> usize {
+        let shared = self.views.iter().filter(|view| matches!(view.space, Space::Shared | Space::Cluster));
+        shared.map(|view| view.shared_length() * view.element.bytes as usize / self.cluster as usize).sum()
+    }
 }
 
 impl Cell {

@@ -23,8 +23,9 @@ pub struct Policy {
     /// Elements that lie this many bytes apart share no fetch.
     pub(crate) sparse_bytes: i64,
     /// Streaming loads slow a kernel that also stores much in less than whole vectors. Such a one streams only an input of
-    /// up to this many bytes. Results are much if each has fewer elements than that.
+    /// up to this many bytes.
     pub(crate) streaming_bytes: i64,
+    /// Results of at least this many elements each are little to store.
     pub(crate) streaming_length: i64,
     pub(crate) map: MapPolicy,
     pub(crate) rows: RowPolicy,

@@ -51,6 +51,7 @@ pub fn programs() -> Vec<ProgramEntry> {
         ("strided", "a, b = x.chunk(2, -1)\nreturn silu(a) * b", vec![dense(BFloat16, &[40, 256])]),
         ("strided", "gelu(x + y).to(float8_e5m2), y * 2", vec![dense(Float32, &[50, 101]), dense(Float32, &[101])]),
         ("strided", "triu(x, y)", vec![dense(Float16, &[4, 30, 64]), dense(Int64, &[4, 1, 1])]),
+        ("fill", "x.tril_(y)", vec![strided(Float32, &[4, 30, 32], &[1, 128, 4]), dense(Int64, &[])]),
         ("tiled", "x + y", vec![dense(Float16, &[72, 136]), strided(Float32, &[72, 136], &[1, 72])]),
         ("tiled", "x * y", vec![strided(Float16, &[131, 75], &[1, 131]), strided(Float16, &[131, 75], &[1, 133])]),
         (

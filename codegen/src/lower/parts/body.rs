@@ -134,7 +134,7 @@ impl<'a> Body<'a> {
         b.store_along(view, &at[..self.rank(track)], self.vectors.axis, count, bits);
     }
 
-    /// Has the sector of the element at `at` fetched.
+    /// Has the sector or the cache line of the element at `at` fetched.
     pub fn touch(&self, b: &mut Builder, track: TrackId, at: &[SymInt], fetch: Fetch) {
         let Some(view) = self.view(b, track) else { return };
         b.touch(view, &at[..self.rank(track)], fetch);

@@ -112,7 +112,9 @@ impl<'a> Sweep<'a> {
     pub fn shortfall(&self, b: &mut Builder, mask: MaskId, slot: &Slot) -> SymInt {
         let bound: Vec<NodeId> = self.body.frame.graph[mask].bound.iter().map(|bound| bound.value).collect();
         let demand = self.body.demand(&bound, Level::Element, None);
-        let values = self.body.evaluate(b, &demand, &slot.at, self.known(b, &slot.result));
+        let mut at = slot.at.clone();
+        at.resize(self.body.dimensions.len(), 0.into());
+        let values = self.body.evaluate(b, &demand, &at, self.known(b, &slot.result));
         self.body.shortfall(b, mask, &slot.at, &values)
     }
 

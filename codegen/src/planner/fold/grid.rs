@@ -117,5 +117,6 @@ pub(super) fn is_placeless(walk: &Walk) -> bool {
 /// Whether the elements are read in one pass, from the lead alone, and only folded.
 pub(super) fn folds_the_lead_alone(walk: &Walk) -> bool {
     let is_other = |track: &_| *track != walk.lead && walk[*track].level == Level::Element;
-    walk.schedule.only_folds() && walk[walk.lead].level == Level::Element && !walk.memory().iter().any(is_other)
+    let is_only_folded = walk.schedule.only_folds() && !walk.bounding().contains(&walk.lead);
+    is_only_folded && walk[walk.lead].level == Level::Element && !walk.memory().iter().any(is_other)
 }

@@ -111,6 +111,7 @@ impl Blocks<'_> {
         match [&self.down, &self.run].map(|dimension| dimension.size.as_i64() == Some(1)) {
             [true, _] => i64::from(asker.choose(Question::TwistedReads, Benefit::Slight, [is_even])).into(),
             [_, true] => is_even.select(1, 0),
+            // With two loops, the arithmetic would cost more than the conflicts.
             _ => 0.into(),
         }
     }

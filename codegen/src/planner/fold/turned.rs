@@ -4,11 +4,11 @@
 
 use symshape::SymInt;
 
-use super::tile::{accumulators, continuing, in_flight, threads};
+use super::tile::{accumulators, continuing, in_flight};
 use crate::Error;
 use crate::dimension;
 use crate::graph::TrackId;
-use crate::plan::{Strategy, Turned};
+use crate::plan::{Cells, SHARED_BYTES, Strategy, Turned};
 use crate::planner::asker::{Asker, Decision};
 use crate::planner::question::{Benefit, Question};
 use crate::planner::vectors::{Slots, stream, streams_beside_stores};
@@ -55,7 +55,9 @@ fn tile(walk: &Walk, asker: &mut Asker, result: TrackId, axis: usize) -> Result<
     let (kept, reduced) = slots.dimensions.split_at(kept);
 
     let per_thread = if slots.length == 1 { results.min(policy.results / 2) } else { results / slots.length };
-    let threads = threads(walk, asker.policy);
+    // Shared memory has each thread's totals, and a slot's more as padding.
+    let room = SHARED_BYTES / ((per_thread + 1) * slots.length * Cells::of_all(&walk.graph).size());
+    let threads = asker.policy.threads.min(1 << room.ilog2());
     let (block, each) = (SymInt::from(i64::from(threads)), i64::from(per_thread));
     let lines = dimension::numel(&kept[..axis]);
     let across = dimension::numel(&kept[axis..slots.axis]) * slots.count();

@@ -96,7 +96,7 @@ fn tile(walk: &Walk, asker: &mut Asker, axis: usize, turned: Vec<TrackId>) -> De
     }
 }
 
-/// A tile is square, unless either dimension would leave much of those empty.
+/// A tile is square, unless a short dimension would leave much of it empty. One of bytes is larger if there is room.
 fn edges(walk: &Walk, asker: &mut Asker, turned: &[TrackId], [across, inner]: [&Dimension; 2]) -> [u32; 2] {
     let is_wide = turned.iter().any(|track| walk[*track].size() > WORD_BYTES);
     let edge = asker.policy.map.tile_edge / if is_wide { 2 } else { 1 };
