@@ -3,7 +3,7 @@
 use symshape_codegen::DType::{self, *};
 use symshape_codegen::Element::{self, Complex, Float, Int};
 use symshape_codegen::{Addresses, Formula, Op, Outcome, Policy, Reduction, Signature, Variant};
-use symshape_runtime::{Device, Geometry, HostTensor};
+use symshape_runtime::{Compiler, Device, Function, Geometry, HostTensor};
 use symshape_tests::reference::matches;
 use symshape_tests::tensor::{Shape, Tensor};
 
@@ -156,9 +156,50 @@ fn quantisers_round_as_written(device: &Device) {
     assert_eq!(clamped("448, 1000"), [448.0; 4].map(Float));
 }
 
+/// Programs that measure a product from its peak, and what they give for a column or a row of equal elements.
+const SCALED: [(&str, f64); 4] = [
+    ("softmax(x * 0.3, -1)", 1.0 / 64.0),
+    ("softmax(x * 0.3, 0)", 1.0 / 64.0),
+    ("softmax(-(x * 0.3), -1)", 1.0 / 64.0),
+    ("h = x * 0.3\nreturn exp(h - h.amax(-1, keepdim=True))", 1.0),
+];
+
+fn scaled(device: &Device, text: &str) -> (Function, [Geometry; 1]) {
+    let function = device.program(Op::program(text, &["x"], &[""; 0]).unwrap(), &[BFloat16]).unwrap();
+    (function, [Geometry::contiguous(&[64, 64]).unwrap()])
+}
+
+/// Logits that were masked with a huge number. Scaled, each has a rounding error whose exponential is 0 or infinite.
+fn scaled_logits_equal_their_peak(device: &Device) {
+    for (text, expected) in SCALED {
+        let (function, layouts) = scaled(device, text);
+        for huge in [-3.38e38, -1e30, 1e30, -7e20, -1e9] {
+            let x = Tensor::new(BFloat16, Shape::row_major(&[64, 64]), || Float(huge)).to_host();
+            let results = function.on_all(&layouts).run_host_all(&mut [x]).unwrap();
+            assert!(results[0].elements().all(|got| got == Float(expected)), "{text} of {huge}");
+        }
+    }
+}
+
+/// The interpreter fuses nothing, so only the compiler's output shows this without a GPU.
+#[test]
+#[ignore = "needs NVRTC"]
+fn nvrtc_cannot_fuse_a_product_into_its_distance_from_a_peak() {
+    let factor = format!("0f{:08X}", 0.3_f32.to_bits());
+    for (text, _) in SCALED {
+        let (function, layouts) = scaled(&Device::cpu(), text);
+        let kernel = function.on_all(&layouts).plan(&[0]).unwrap().kernel.unwrap();
+        let binary = Compiler::new(None).compile(&kernel, 90).unwrap();
+        let uses: Vec<_> = binary.ptx.lines().map(str::trim).filter(|line| line.contains(&factor)).collect();
+        let is_rounded = |line: &&str| line.starts_with("mul.rn.") || line.starts_with("mov.");
+        assert!(!uses.is_empty() && uses.iter().all(is_rounded), "{text} has {uses:#?}");
+    }
+}
+
 #[test]
 fn known_answers_hold_on_the_interpreter() {
     quantisers_round_as_written(&Device::cpu());
+    scaled_logits_equal_their_peak(&Device::cpu());
     shipped_faults_are_absent(&Device::cpu());
     the_library_goes_past_pytorch(&Device::cpu());
 }
@@ -167,6 +208,7 @@ fn known_answers_hold_on_the_interpreter() {
 #[ignore = "needs a GPU"]
 fn gpu_known_answers_hold() {
     quantisers_round_as_written(&Device::open(0).unwrap());
+    scaled_logits_equal_their_peak(&Device::open(0).unwrap());
     shipped_faults_are_absent(&Device::open(0).unwrap());
     the_library_goes_past_pytorch(&Device::open(0).unwrap());
 }

@@ -167,6 +167,7 @@ fn binary(op: Binary, ty: Type, a: Code, b: Code) -> Code {
         Binary::Pow if !ty.is_float() => return Code::call("int_pow", [a, b]),
         Binary::Pow => return Code::call(&math("pow", ty), [a, b]),
         Binary::NarrowPair(dtype) => return Code::call(&format!("to_{}_pair", format_name(dtype)), [a, b]),
+        Binary::RoundedMul => return Code::call(if ty == Type::F32 { "__fmul_rn" } else { "__dmul_rn" }, [a, b]),
         Binary::Share => return Code::call("share", [a, b]),
         Binary::QuickDiv => return Code::call("quick_divide", [a, b]),
         Binary::RoughPow => return Code::call("__powf", [a, b]),

@@ -114,6 +114,46 @@ impl Graph {
         is_rounded
     }
 
+    /// For each node, whether it must be rounded before any sum takes it, because it is measured from a peak or a mean.
+    ///
+    /// A peak is of rounded values. A product that was fused into the subtraction would differ from it by its rounding
+    /// error, and for a large one the exponential of that is infinite.
+    pub fn measured(&self) -> Vec<bool> {
+        let mut from_origin: Vec<bool> = Vec::new();
+        let mut is_measured = vec![false; self.nodes.len()];
+        for (id, node) in self.nodes.iter().enumerate() {
+            let is_origin = |fold: FoldId| self[fold].combiner.as_operator() != Some(Function::Add);
+            from_origin.push(match node.operation {
+                Operation::Total(fold, _) => is_origin(fold),
+                _ => self.operands(NodeId(id)).iter().any(|operand| from_origin[operand.0]),
+            });
+        }
+        let is_exact_factor = |node: &NodeId| {
+            let Operation::Constant(bits) = self[*node].operation else { return false };
+            let factor = self[*node].dtype.decode(bits).parts().0.abs();
+            factor <= 1.0 && libm::frexp(factor).0 == 0.5
+        };
+        self.folds
+            .iter()
+            .filter(|fold| fold.combiner.parts.len() > 1)
+            .for_each(|fold| is_measured[fold.operands[0].0] = true);
+        for (id, node) in self.nodes.iter().enumerate().rev() {
+            let measures = match node.operation {
+                Operation::Apply(Function::Mul, ref factors) if factors.iter().any(is_exact_factor) => {
+                    is_measured[id] = false;
+                    false
+                }
+                Operation::Apply(Function::Sub, _) => from_origin[id],
+                Operation::Apply(Function::Neg | Function::Abs, _) | Operation::Cast(_) | Operation::Select(_) => {
+                    is_measured[id]
+                }
+                _ => false,
+            };
+            self.operands(NodeId(id)).into_iter().for_each(|operand| is_measured[operand.0] |= measures);
+        }
+        is_measured
+    }
+
     pub fn is_stored(&self, track: TrackId) -> bool {
         self.stores.iter().any(|store| store.track == track)
     }

@@ -101,7 +101,7 @@ pub(super) fn binary(op: Binary, ty: Type, a: u128, b: u128) -> Option<u128> {
         let value = match op {
             Binary::Add => a + b,
             Binary::Sub => a - b,
-            Binary::Mul => a * b,
+            Binary::Mul | Binary::RoundedMul => a * b,
             Binary::Div | Binary::Share | Binary::QuickDiv => a / b,
             Binary::FloorDiv => divide_floats(a, b).0,
             Binary::Mod => divide_floats(a, b).1,
@@ -140,7 +140,8 @@ pub(super) fn binary(op: Binary, ty: Type, a: u128, b: u128) -> Option<u128> {
         Binary::Less => (a < b).into(),
         Binary::Equal => (a == b).into(),
         Binary::NotEqual => (a != b).into(),
-        Binary::Div
+        Binary::RoundedMul
+        | Binary::Div
         | Binary::Share
         | Binary::QuickDiv
         | Binary::RoughPow

@@ -93,6 +93,8 @@ pub(crate) enum Binary {
     Add,
     Sub,
     Mul,
+    /// As `Mul` of floats, but never fused into a sum.
+    RoundedMul,
     Div,
     /// As `Div` by a finite number of 1 or more, but within a unit in the last place, and NaN for an infinity.
     Share,

@@ -88,7 +88,7 @@ impl ByteFold {
     }
 
     fn add(&self, b: &mut Builder, totals: &Totals, result: &SymInt, total: &Value) {
-        totals.add(b, (self.fold, 0), result, &[Number::real(total.convert(self.total))]);
+        totals.join(b, (self.fold, 0), result, Number::real(total.convert(self.total)));
     }
 
     /// Joins a slot whose bytes all belong to one result.

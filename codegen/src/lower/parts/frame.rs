@@ -25,6 +25,7 @@ pub(in crate::lower) struct Frame<'a> {
     pub(super) integers: Vec<Value>,
     pub(super) uniform: Values,
     rounded_off: Vec<bool>,
+    measured: Vec<bool>,
 }
 
 impl<'a> Frame<'a> {
@@ -39,6 +40,7 @@ impl<'a> Frame<'a> {
             integers: plan.integers.iter().map(constant).collect(),
             uniform: Values::new(),
             rounded_off: plan.graph.rounded_off(),
+            measured: plan.graph.measured(),
         };
         for parameter in plan.parameters() {
             match parameter {
@@ -124,6 +126,12 @@ impl<'a> Frame<'a> {
                 Datum::Number(
                     number(b, &operands[0]).zip(&number(b, &operands[1]), |a, c| a.binary(Binary::QuickDiv, c)),
                 )
+            }
+            Operation::Apply(Function::Mul, operands)
+                if self.measured[id.0] && !dtype.is_integral() && !dtype.is_complex() =>
+            {
+                let product = number(b, &operands[0]).re.binary(Binary::RoundedMul, &number(b, &operands[1]).re);
+                Datum::Number(Number::real(product).narrow(dtype))
             }
             Operation::Apply(function, operands) => {
                 let numbers: Vec<Number> = operands.iter().map(|operand| number(b, operand)).collect();

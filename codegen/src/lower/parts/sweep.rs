@@ -9,8 +9,8 @@ use super::frame::Values;
 use super::mask;
 use super::number::{Datum, Number, Variables, register};
 use super::store::{Fill, store_computed, store_copy};
-use super::totals::Totals;
-use crate::graph::{Demand, FoldId, Level, MaskId, NodeId, Operation, Pass, Side};
+use super::totals::{Measure, Totals};
+use crate::graph::{Demand, FoldId, Level, MaskId, NodeId, Pass, Side};
 use crate::ir::{Builder, Fetch, Type};
 
 /// What to do with one slot.
@@ -33,6 +33,8 @@ pub(in crate::lower) struct Sweep<'a> {
     pub demand: Demand,
     /// What the elements need of each of the thread's results, and whether that is held as bits.
     known: Vec<(NodeId, Variables, bool)>,
+    /// Whether the totals hold nothing yet.
+    is_first: bool,
 }
 
 impl<'a> Sweep<'a> {
@@ -46,6 +48,7 @@ impl<'a> Sweep<'a> {
             totals,
             demand: body.demand(&pass.roots(body.frame.graph), Level::Element, None),
             known: Vec::new(),
+            is_first: false,
         }
     }
 
@@ -61,9 +64,7 @@ impl<'a> Sweep<'a> {
         let mut wanted = body.demand(&[&roots[..], &graph.bounds()].concat(), Level::Element, None).given;
         wanted.retain(|node| body.frame.plan.schedule.level(*node) == Level::Result);
         let of_results = body.demand(&wanted, Level::Result, None);
-        let is_placed = |node: &NodeId| {
-            matches!(graph[*node].operation, Operation::Load(_) | Operation::Ramp(_) | Operation::Mask(_))
-        };
+        let is_placed = |node: &NodeId| graph[*node].operation.is_placed();
 
         let mut known = Vec::new();
         for result in (0..work.totals.count).filter(|_| !wanted.is_empty()) {
@@ -82,13 +83,18 @@ impl<'a> Sweep<'a> {
             }
         }
         let demand = body.demand(&roots, Level::Element, None);
-        Self { body, pass: work.pass, totals: work.totals.clone(), demand, known }
+        Self { body, pass: work.pass, totals: work.totals.clone(), demand, known, is_first: false }
     }
 
     /// The same pass over elements that are all on one side of a mask.
     pub fn assuming(&self, side: Side) -> Self {
         let demand = self.body.demand(&self.pass.roots(self.body.frame.graph), Level::Element, Some(side));
         Self { demand, ..self.clone() }
+    }
+
+    /// The same pass, for one batch that comes before all the thread's others.
+    pub fn starting(&self) -> Self {
+        Self { is_first: true, ..self.clone() }
     }
 
     pub fn only_stores(&self) -> bool {
@@ -178,12 +184,14 @@ impl<'a> Sweep<'a> {
         let parts = unpacked.iter().map(parts_of).max().unwrap_or(0);
         let along_one_result = batch.length > 1 && !self.body.is_across_results();
         // Along one result, a total of the chunk's own keeps the chain of roundings short.
-        let chunk = (parts > 1 || along_one_result).then(|| self.totals.fresh(b, "chunk", self.totals.count));
+        let is_apart = !self.is_first && (parts > 1 || along_one_result);
+        let chunk = is_apart.then(|| self.totals.fresh(b, "chunk", self.totals.count));
         let totals = chunk.as_ref().unwrap_or(&self.totals);
         for part in 0..parts {
-            let folds: Vec<FoldId> = unpacked.iter().copied().filter(|fold| parts_of(fold) > part).collect();
+            let folds = unpacked.iter().filter(|fold| parts_of(fold) > part);
+            let measures: Vec<Measure> = folds.map(|fold| totals.measure(b, *fold, part)).collect();
             each(b, &|b, slot| {
-                self.by_side(b, batch, slot, &|b, sweep| sweep.fold_slot(b, batch, slot, (&folds, part), totals));
+                self.by_side(b, batch, slot, &|b, sweep| sweep.fold_slot(b, batch, slot, &measures, totals));
             });
         }
         if let Some(chunk) = &chunk {
@@ -192,29 +200,30 @@ impl<'a> Sweep<'a> {
     }
 
     /// Joins a slot's elements to one part of some folds' totals.
-    fn fold_slot(
-        &self,
-        b: &mut Builder,
-        batch: &Batch,
-        slot: &Slot,
-        (folds, part): (&[FoldId], usize),
-        totals: &Totals,
-    ) {
-        let mut by_element = Vec::new();
-        for &fold in folds {
-            match ByteFold::of(self.body.frame.graph, fold, &self.demand, batch)
-                .filter(|_| !self.body.is_across_results())
-            {
-                Some(bytes) => bytes.along(b, batch, slot, totals),
-                None => by_element.push(fold),
+    fn fold_slot(&self, b: &mut Builder, batch: &Batch, slot: &Slot, measures: &[Measure], totals: &Totals) {
+        let graph = self.body.frame.graph;
+        let is_along = !self.body.is_across_results();
+        let is_alike = self.demand.nodes.iter().all(|node| !graph[*node].operation.is_placed());
+        let add = |b: &mut Builder, measures: &[&Measure], lane: &SymInt, count: u32| {
+            let values = self.element(b, batch, slot, lane);
+            for measure in measures {
+                let operands = self.operands(b, measure.fold, &values);
+                totals.add(b, measure, &self.result(slot, lane), &operands, &i64::from(count).into());
+            }
+        };
+        let (mut as_one, mut by_element) = (Vec::new(), Vec::new());
+        for measure in measures {
+            let part = &graph[measure.fold].combiner.parts[measure.part];
+            match ByteFold::of(graph, measure.fold, &self.demand, batch) {
+                Some(bytes) if is_along => bytes.along(b, batch, slot, totals),
+                _ if is_along && part.takes_repeats() && (is_alike || part.has_constant_term()) => as_one.push(measure),
+                _ => by_element.push(measure),
             }
         }
-        b.unrolled("j", batch.length, |b, j| {
-            let values = self.element(b, batch, slot, &j);
-            for &fold in &by_element {
-                totals.add(b, (fold, part), &self.result(slot, &j), &self.operands(b, fold, &values));
-            }
-        });
+        if !as_one.is_empty() {
+            add(b, &as_one, &0.into(), batch.length);
+        }
+        b.unrolled("j", batch.length, |b, j| add(b, &by_element, &j, 1));
     }
 
     /// Visits a slot with the sweep that suits it. Where a mask hides all of it, its elements are computed as one.
@@ -256,8 +265,8 @@ impl<'a> Sweep<'a> {
     pub fn fold_alike(&self, b: &mut Builder, count: &SymInt) {
         let values = self.body.evaluate(b, &self.demand, &[], self.known(b, &0.into()));
         for &fold in &self.pass.folds {
-            let element = self.operands(b, fold, &values).swap_remove(0);
-            self.totals.add(b, (fold, 0), &0.into(), &[self.totals.repeated(b, fold, element, count)]);
+            let measure = self.totals.measure(b, fold, 0);
+            self.totals.add(b, &measure, &0.into(), &self.operands(b, fold, &values), count);
         }
     }
 

@@ -19,6 +19,16 @@ pub(in crate::lower) struct Totals<'a> {
     folds: Vec<(FoldId, Vec<Variables>)>,
 }
 
+/// Joins a part of a thread's totals with the same part of another thread's, given how to fetch a word from there.
+pub(in crate::lower) type Meet<'a> = dyn Fn(&mut Builder, &dyn Fn(&Builder, &Value) -> Value) + 'a;
+
+/// One part of some totals, and what it is measured from in each.
+pub(super) struct Measure {
+    pub fold: FoldId,
+    pub part: usize,
+    origins: Variables,
+}
+
 impl<'a> Totals<'a> {
     /// Declares totals that hold their identities.
     pub fn new(b: &mut Builder, frame: &'a Frame<'a>, name: &str, folds: &[FoldId], count: u32) -> Self {
@@ -53,7 +63,13 @@ impl<'a> Totals<'a> {
         self.folds.iter().find(|(own, _)| *own == fold).map_or(&[], |(_, parts)| parts)
     }
 
-    /// One of a part's formulas on `operands`.
+    fn value(&self, b: &mut Builder, fold: FoldId, formula: &Formula, operands: &[Number], dtype: DType) -> Number {
+        let (parameter, count) = (self.frame.floats.first(), self.frame.integers.first());
+        let number = Leaves { element: self.element(fold), operands, parameter, count }.value(b, formula, dtype);
+        Number { im: dtype.is_complex().then(|| number.im_or_zero()), ..number }
+    }
+
+    /// One of a part's formulas on `operands`, in the part's type.
     fn compute(
         &self,
         b: &mut Builder,
@@ -61,16 +77,24 @@ impl<'a> Totals<'a> {
         formula: &Formula,
         operands: &[Number],
     ) -> Number {
-        let element = self.element(fold);
         let dtype = match (self.combiner(fold).parts[part].is_position, b.index_type()) {
-            (false, _) => element,
+            (false, _) => self.element(fold),
             (true, Type::I32) => DType::Int32,
             (true, _) => DType::Int64,
         };
-        let leaves =
-            Leaves { element, operands, parameter: self.frame.floats.first(), count: self.frame.integers.first() };
-        let number = leaves.value(b, formula, dtype);
-        Number { im: dtype.is_complex().then(|| number.im_or_zero()), ..number }
+        self.value(b, fold, formula, operands, dtype)
+    }
+
+    /// The origin of the part that follows `earlier`.
+    fn origin(&self, b: &mut Builder, fold: FoldId, earlier: &[Number]) -> Number {
+        let formula = &self.combiner(fold).parts[earlier.len()].origin;
+        self.value(b, fold, formula, earlier, self.element(fold)).named(b, "origin")
+    }
+
+    /// What the total of parts `own` brings to a part of a larger one.
+    fn moved(&self, b: &mut Builder, (fold, part): (FoldId, usize), origin: &Number, own: &[Number]) -> Number {
+        let operands = [std::slice::from_ref(origin), own].concat();
+        self.compute(b, (fold, part), &self.combiner(fold).parts[part].moved, &operands).named(b, "moved")
     }
 
     fn identities(&self, b: &mut Builder, fold: FoldId) -> Vec<Number> {
@@ -93,31 +117,49 @@ impl<'a> Totals<'a> {
         }
     }
 
-    /// Joins what an element brings to one part. The earlier parts are complete for the element's chunk.
-    pub(super) fn add(&self, b: &mut Builder, (fold, part): (FoldId, usize), at: &SymInt, element: &[Number]) {
-        let formulas = &self.combiner(fold).parts[part];
-        let parts = self.parts(b, fold, at);
-        let position = element.get(1).unwrap_or(&element[0]);
-        let operands = [&[element[0].clone(), position.clone()], &parts[..part]].concat();
-        let term = self.compute(b, (fold, part), &formulas.term, &operands).named(b, "term");
-        let joined = self.compute(b, (fold, part), &formulas.join, &[parts[part].clone(), term]);
-        self.variables(fold)[part].set(b, at, &joined);
+    /// Joins `term` to one part of a result's total.
+    pub(super) fn join(&self, b: &mut Builder, (fold, part): (FoldId, usize), at: &SymInt, term: Number) {
+        let variables = self.variables(fold)[part];
+        let operands = [variables.get(b, at), term.named(b, "term")];
+        let joined = self.compute(b, (fold, part), &self.combiner(fold).parts[part].join, &operands);
+        variables.set(b, at, &joined);
     }
 
-    /// What `count` equal elements bring to a fold that [takes repeats](Combiner::takes_repeats).
-    pub(super) fn repeated(&self, b: &Builder, fold: FoldId, element: Number, count: &SymInt) -> Number {
-        let is_sum = self.combiner(fold).as_operator() == Some(Function::Add) && self.element(fold) != DType::Bool;
-        if !is_sum || count.as_i64() == Some(1) {
-            return element;
+    /// Finds the origins of a part, whose earlier parts are complete.
+    pub(super) fn measure(&self, b: &mut Builder, fold: FoldId, part: usize) -> Measure {
+        let zero = self.value(b, fold, &0.0.into(), &[], self.element(fold));
+        let origins = Variables::filled(b, "origins", self.count, zero);
+        b.unrolled("e", self.count, |b, e| {
+            let origin = self.origin(b, fold, &self.parts(b, fold, &e)[..part]);
+            origins.set(b, &e, &origin);
+        });
+        Measure { fold, part, origins }
+    }
+
+    /// Joins what `count` equal elements bring to a part. Several need a part that takes repeats. Their `operands` are
+    /// their value, and their position if the fold takes that.
+    pub(super) fn add(&self, b: &mut Builder, measure: &Measure, at: &SymInt, operands: &[Number], count: &SymInt) {
+        let &Measure { fold, part, origins } = measure;
+        let position = operands.get(1).unwrap_or(&operands[0]);
+        let operands = [operands[0].clone(), position.clone(), origins.get(b, at)];
+        let term = self.compute(b, (fold, part), &self.combiner(fold).parts[part].term, &operands);
+        self.join(b, (fold, part), at, self.repeated(b, (fold, part), term, count));
+    }
+
+    /// What `count` equal terms join to.
+    fn repeated(&self, b: &Builder, (fold, part): (FoldId, usize), term: Number, count: &SymInt) -> Number {
+        let operator = self.combiner(fold).parts[part].join.as_operator();
+        if operator != Some(Function::Add) || self.element(fold) == DType::Bool || count.as_i64() == Some(1) {
+            return term;
         }
-        let count = b.number(count).convert(element.re.ty);
-        element.each(|part| part.binary(Binary::Mul, &count)).narrow(self.element(fold))
+        let count = b.number(count).convert(term.re.ty);
+        term.each(|part| part.binary(Binary::Mul, &count)).narrow(self.element(fold))
     }
 
     /// A part of a complete total, if it is one of these.
     pub(super) fn result(&self, b: &Builder, (fold, part): (FoldId, usize), at: &SymInt) -> Option<Number> {
         let total = self.variables(fold).get(part)?.get(b, at);
-        Some(self.repeated(b, fold, total, &self.frame.get(self.frame.plan.shape.repeats)))
+        Some(self.repeated(b, (fold, part), total, &self.frame.get(self.frame.plan.shape.repeats)))
     }
 
     /// One result's totals as real numbers, which is how they pass between threads.
@@ -145,13 +187,37 @@ impl<'a> Totals<'a> {
     pub fn merge(&self, b: &mut Builder, at: &SymInt, words: Vec<Value>) {
         let mut words = words.into_iter();
         for fold in self.folds() {
-            let mut operands = [self.parts(b, fold, at), self.take_parts(b, fold, &mut words)].concat();
+            let both = [self.parts(b, fold, at), self.take_parts(b, fold, &mut words)];
             let parts = &self.combiner(fold).parts;
-            for (position, part) in parts.iter().enumerate() {
-                let merged = self.compute(b, (fold, position), &part.merge, &operands);
-                operands.push(if parts.len() > 1 { merged.named(b, "merged") } else { merged });
+            let mut merged = Vec::new();
+            for (place, part) in parts.iter().enumerate() {
+                let origin = self.origin(b, fold, &merged);
+                let terms = both.each_ref().map(|own| self.moved(b, (fold, place), &origin, own));
+                let joined = self.compute(b, (fold, place), &part.join, &terms);
+                merged.push(if parts.len() > 1 { joined.named(b, "merged") } else { joined });
             }
-            self.set_parts(b, fold, at, &operands[2 * parts.len()..]);
+            self.set_parts(b, fold, at, &merged);
+        }
+    }
+
+    /// Merges the one result's totals among threads. For each part in turn, `rounds` has them all meet.
+    pub fn merge_among(&self, b: &mut Builder, rounds: impl Fn(&mut Builder, &Meet)) {
+        let only = SymInt::from(0);
+        let own = self.fresh(b, "own", 1);
+        own.assign(b, &only, self.words(b, &only));
+        for part in 0..self.folds.iter().map(|(_, parts)| parts.len()).max().unwrap_or(0) {
+            let folds = self.folds.iter().filter_map(|(fold, parts)| Some((*fold, *parts.get(part)?)));
+            for (fold, variables) in folds.clone().filter(|_| part > 0) {
+                let origin = self.origin(b, fold, &self.parts(b, fold, &only)[..part]);
+                let moved = self.moved(b, (fold, part), &origin, &own.parts(b, fold, &only));
+                variables.set(b, &only, &moved);
+            }
+            rounds(b, &|b, fetch| {
+                for (fold, variables) in folds.clone() {
+                    let other = variables.get(b, &only).each(|word| fetch(b, word)).named(b, "other");
+                    self.join(b, (fold, part), &only, other);
+                }
+            });
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use symshape::SymInt;
 
-use crate::ir::{Builder, Shuffle, Value, WARP};
+use crate::ir::{Builder, Shuffle, WARP};
 use crate::lower::parts::{Exchange, Frame, Totals};
 use crate::plan::Cells;
 
@@ -34,19 +34,18 @@ pub(super) fn combine_group(b: &mut Builder, frame: &Frame, totals: &Totals, siz
         b.barrier();
         totals.assign(b, &only, exchange.load(b, &[0.into(), &lane % warps], totals));
         across_lanes(b, totals, warps, size, WARP);
-        totals.assign(b, &only, shuffled(b, totals, Shuffle::From, &warp));
+        let words = totals.words(b, &only).iter().map(|word| b.shuffle(Shuffle::From, word, &warp)).collect();
+        totals.assign(b, &only, words);
     });
 }
 
 /// Combines within the first `lanes` of a warp, where each lane stands for `per_lane` threads of groups of `size`.
 fn across_lanes(b: &mut Builder, totals: &Totals, lanes: i64, size: &SymInt, per_lane: i64) {
-    b.halving("distance", lanes / 2, true, |b, distance| {
-        b.when((&distance * per_lane).lt(size), |b| {
-            totals.merge(b, &0.into(), shuffled(b, totals, Shuffle::Across, &distance));
+    totals.merge_among(b, |b, meet| {
+        b.halving("distance", lanes / 2, true, |b, distance| {
+            b.when((&distance * per_lane).lt(size), |b| {
+                meet(b, &|b, word| b.shuffle(Shuffle::Across, word, &distance));
+            });
         });
     });
-}
-
-fn shuffled(b: &Builder, totals: &Totals, how: Shuffle, other: &SymInt) -> Vec<Value> {
-    totals.words(b, &0.into()).iter().map(|word| b.shuffle(how, word, other)).collect()
 }

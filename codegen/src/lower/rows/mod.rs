@@ -13,7 +13,7 @@ use super::parts::{
     store_results,
 };
 use crate::dimension::{self, Dimension};
-use crate::graph::{Demand, Level, Side, TrackId};
+use crate::graph::{Demand, Level, NodeId, Side, TrackId};
 use crate::ir::Builder;
 use crate::plan::{Held, Index, MAX_SPLITS, Rows, Runs};
 
@@ -127,11 +127,14 @@ impl Group<'_> {
             run.each_slot(b, &self.member, &self.size, unroll, &|b, slot| load(b, &registers.slots, slot));
         }
         run.each_end(b, &|b, slot| load(b, &registers.ends, slot));
-        if earlier == 0 && registers.held.carried.is_some() {
-            b.send_loads();
+        let is_new = |node: NodeId| sweep.demand.nodes.contains(&node) && !read_before.nodes.contains(&node);
+        if registers.held.carried.is_some_and(is_new) {
+            if !loads.is_empty() {
+                b.send_loads();
+            }
             run.each_slot(b, &self.member, &self.size, unroll, &|b, slot| sweep.carry(b, &registers.slots, slot));
         }
-        sweep.take(b, &registers.slots, &|b, visit| {
+        sweep.starting().take(b, &registers.slots, &|b, visit| {
             run.each_slot(b, &self.member, &self.size, unroll, &|b, slot| {
                 if loads_late {
                     load(b, &registers.slots, slot);

@@ -157,18 +157,19 @@ impl Tracer<'_> {
         let (shape, accumulator) = (self[element].shape.clone(), self[element].held);
         let leaves = Leaves { operands: &[], over, parameter: None, accumulator, tame_power: Function::Pow };
         let position = self.integer(0.into());
-        let mut known = vec![element, position];
+        let mut parts = Vec::new();
         for part in &combiner.parts {
             let total = if part.is_position {
                 position
             } else {
                 let identity = self.formula(&part.identity, leaves)?;
-                let term = self.formula(&part.term, Leaves { operands: &known, ..leaves })?;
+                let origin = self.formula(&part.origin, Leaves { operands: &parts, ..leaves })?;
+                let term = self.formula(&part.term, Leaves { operands: &[element, position, origin], ..leaves })?;
                 self.formula(&part.join, Leaves { operands: &[identity, term], ..leaves })?
             };
-            known.push(self.expand(total, &shape)?);
+            parts.push(self.expand(total, &shape)?);
         }
-        Ok(known.split_off(2))
+        Ok(parts)
     }
 
     /// Has each call refused unless every reduced dimension has elements. Nothing relies on that here.
