@@ -156,11 +156,50 @@ fn quantisers_round_as_written(device: &Device) {
     assert_eq!(clamped("448, 1000"), [448.0; 4].map(Float));
 }
 
+/// Narrow elements are compared in pairs. The winner takes each place in a vector in turn, along rows and down columns.
+fn an_extreme_is_found_in_any_lane(device: &Device) {
+    let floats =
+        [("amax", -3.0, -2.0, -2.0), ("amin", 3.0, 2.0, 2.0), ("absmax", 2.0, -3.0, 3.0), ("absmin", -3.0, -2.0, 2.0)];
+    let floats =
+        floats.into_iter().chain([("amax", INF, NAN, NAN), ("amin", -INF, NAN, NAN), ("amax", -INF, -INF, -INF)]);
+    let floats = floats.flat_map(|(op, a, b, c)| [Float16, BFloat16].map(|dtype| (op, dtype, [a, b, c].map(Float))));
+    let integers = [(Int8, -128, -127), (Int8, -1, 1), (UInt8, 127, 128), (UInt8, 254, 255), (Int16, -300, 2)];
+    let integers = integers.into_iter().flat_map(|(dtype, low, high)| {
+        [("amax", dtype, [low, high, high].map(Int)), ("amin", dtype, [high, low, low].map(Int))]
+    });
+    for (op, dtype, [others, winner, expected]) in floats.chain(integers) {
+        let diagonal: Vec<_> = (0..64).map(|at| (at * 65, winner)).collect();
+        for dim in 0..2 {
+            let square = Shape::row_major(&[64, 64]);
+            case(&format!("{op}(x, dim={dim})"), dtype, square, others, &diagonal).gives(
+                device,
+                dtype,
+                &[expected; 64],
+            );
+        }
+    }
+}
+
+/// A position has 32 bits in a small tensor, and an integer that shares those is still another.
+fn a_position_equals_only_itself(device: &Device) {
+    let targets = [5, 63, 64, -1, (1 << 32) + 5, 5 - (1 << 32), i64::MIN, u32::MAX.into()];
+    let layouts = [[8, 64], [8, 1]].map(|sizes| Geometry::contiguous(&sizes).unwrap());
+    for (text, hit, miss) in
+        [("sum(x * (arange(64) == y), -1)", 1.0, 0.0), ("sum(x * (y != arange(64)), -1)", 63.0, 64.0)]
+    {
+        let x = HostTensor::from_slice(layouts[0], &[1.0_f32; 8 * 64]).unwrap();
+        let y = HostTensor::from_slice(layouts[1], &targets).unwrap();
+        let function = device.program(Op::program(text, &["x", "y"], &[""; 0]).unwrap(), &[Float32, Int64]).unwrap();
+        let got: Vec<_> = function.on_all(&layouts).run_host_all(&mut [x, y]).unwrap()[0].elements().collect();
+        assert_eq!(got, [hit, hit, miss, miss, miss, miss, miss, miss].map(Float), "{text}");
+    }
+}
+
 /// Programs that measure a product from its peak, and what they give for a column or a row of equal elements.
 const SCALED: [(&str, f64); 4] = [
     ("softmax(x * 0.3, -1)", 1.0 / 64.0),
     ("softmax(x * 0.3, 0)", 1.0 / 64.0),
-    ("softmax(-(x * 0.3), -1)", 1.0 / 64.0),
+    ("softmax(-(x * 0.3) * -1 - 0, -1)", 1.0 / 64.0),
     ("h = x * 0.3\nreturn exp(h - h.amax(-1, keepdim=True))", 1.0),
 ];
 
@@ -196,21 +235,24 @@ fn nvrtc_cannot_fuse_a_product_into_its_distance_from_a_peak() {
     }
 }
 
+const KNOWN_ANSWERS: [fn(&Device); 6] = [
+    shipped_faults_are_absent,
+    the_library_goes_past_pytorch,
+    quantisers_round_as_written,
+    an_extreme_is_found_in_any_lane,
+    a_position_equals_only_itself,
+    scaled_logits_equal_their_peak,
+];
+
 #[test]
 fn known_answers_hold_on_the_interpreter() {
-    quantisers_round_as_written(&Device::cpu());
-    scaled_logits_equal_their_peak(&Device::cpu());
-    shipped_faults_are_absent(&Device::cpu());
-    the_library_goes_past_pytorch(&Device::cpu());
+    KNOWN_ANSWERS.iter().for_each(|check| check(&Device::cpu()));
 }
 
 #[test]
 #[ignore = "needs a GPU"]
 fn gpu_known_answers_hold() {
-    quantisers_round_as_written(&Device::open(0).unwrap());
-    scaled_logits_equal_their_peak(&Device::open(0).unwrap());
-    shipped_faults_are_absent(&Device::open(0).unwrap());
-    the_library_goes_past_pytorch(&Device::open(0).unwrap());
+    KNOWN_ANSWERS.iter().for_each(|check| check(&Device::open(0).unwrap()));
 }
 
 fn plan(op: &str, dtype: DType, sizes: &[i64], strides: &[i64]) -> (Variant, Outcome) {

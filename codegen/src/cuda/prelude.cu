@@ -262,6 +262,46 @@ template <class T> __device__ inline T max_or_nan(T a, T b) { return a > b || a 
 __device__ inline float max_or_nan(float a, float b) { asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
 #endif
 
+// min_f16_pair
+__device__ inline u32 min_f16_pair(u32 a, u32 b) {
+#if __CUDA_ARCH__ >= 800
+  asm("min.NaN.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  return a;
+#else
+  return to_f16_pair(min_or_nan(from_f16(a), from_f16(b)), min_or_nan(from_f16(a >> 16), from_f16(b >> 16)));
+#endif
+}
+
+// min_bf16_pair
+__device__ inline u32 min_bf16_pair(u32 a, u32 b) {
+#if __CUDA_ARCH__ >= 800
+  asm("min.NaN.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  return a;
+#else
+  return to_bf16_pair(min_or_nan(from_bf16(a), from_bf16(b)), min_or_nan(from_bf16(a >> 16), from_bf16(b >> 16)));
+#endif
+}
+
+// max_f16_pair
+__device__ inline u32 max_f16_pair(u32 a, u32 b) {
+#if __CUDA_ARCH__ >= 800
+  asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  return a;
+#else
+  return to_f16_pair(max_or_nan(from_f16(a), from_f16(b)), max_or_nan(from_f16(a >> 16), from_f16(b >> 16)));
+#endif
+}
+
+// max_bf16_pair
+__device__ inline u32 max_bf16_pair(u32 a, u32 b) {
+#if __CUDA_ARCH__ >= 800
+  asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
+  return a;
+#else
+  return to_bf16_pair(max_or_nan(from_bf16(a), from_bf16(b)), max_or_nan(from_bf16(a >> 16), from_bf16(b >> 16)));
+#endif
+}
+
 // wrapping_abs
 __device__ inline int wrapping_abs(int a) { return a < 0 ? 0u - a : a; }
 __device__ inline i64 wrapping_abs(i64 a) { return a < 0 ? 0ull - a : a; }

@@ -6,6 +6,7 @@
 mod combiner;
 pub(crate) mod formula;
 mod function;
+mod rounding;
 mod schedule;
 
 use std::ops::Index;

@@ -1,7 +1,6 @@
 //! When each node is computed: once a thread, once a result or once an element, and in which pass over the elements.
 
-use super::{Combiner, FoldId, Function, Graph, MaskId, NodeId, Operation, Store, TrackId};
-use crate::DType;
+use super::{FoldId, Graph, MaskId, NodeId, Operation, Store, TrackId};
 
 /// What a value varies with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
@@ -65,6 +64,12 @@ impl Graph {
         }
     }
 
+    /// A constant's value, or its real part.
+    pub fn real_constant(&self, id: NodeId) -> Option<f64> {
+        let Operation::Constant(bits) = self[id].operation else { return None };
+        Some(self[id].dtype.decode(bits).parts().0)
+    }
+
     /// The mask that a node selects by, what it takes where the mask shows, and what where it hides.
     pub fn as_masked(&self, id: NodeId) -> Option<(MaskId, NodeId, NodeId)> {
         let Operation::Select([test, shown, hidden]) = self[id].operation else { return None };
@@ -90,68 +95,6 @@ impl Graph {
     /// The nodes that come from device memory and move a mask's edge.
     pub fn bounds(&self) -> Vec<NodeId> {
         self.masks.iter().filter_map(|mask| Some(mask.bound?.value)).collect()
-    }
-
-    /// For each node, whether an error in the last places of a value below 2⁻¹⁰⁰ is lost on all its uses: they round it
-    /// off, as a quantiser's do, or take its exponential.
-    pub fn rounded_off(&self) -> Vec<bool> {
-        use Function::*;
-        let mut is_rounded = vec![true; self.nodes.len()];
-        let exponentials = Combiner::exponentials();
-        let folded = self.folds.iter().filter(|fold| fold.combiner != exponentials).flat_map(|fold| &fold.operands);
-        folded.chain(self.stores.iter().map(|store| &store.value)).for_each(|node| is_rounded[node.0] = false);
-        for (id, node) in self.nodes.iter().enumerate().rev() {
-            let rounds = match node.operation {
-                Operation::Apply(Round | Trunc | Exp | Exp2 | Sigmoid, _) => true,
-                Operation::Cast(_) if node.dtype.is_integral() => node.dtype != DType::Bool,
-                Operation::Cast(_) if node.dtype.size() <= 2 => true,
-                Operation::Apply(Add | Sub | Mul | Neg | Min | Max | Tanh, _) => is_rounded[id],
-                Operation::Cast(_) | Operation::Select(_) => is_rounded[id],
-                _ => false,
-            };
-            self.operands(NodeId(id)).into_iter().for_each(|operand| is_rounded[operand.0] &= rounds);
-        }
-        is_rounded
-    }
-
-    /// For each node, whether it must be rounded before any sum takes it, because it is measured from a peak or a mean.
-    ///
-    /// A peak is of rounded values. A product that was fused into the subtraction would differ from it by its rounding
-    /// error, and for a large one the exponential of that is infinite.
-    pub fn measured(&self) -> Vec<bool> {
-        let mut from_origin: Vec<bool> = Vec::new();
-        let mut is_measured = vec![false; self.nodes.len()];
-        for (id, node) in self.nodes.iter().enumerate() {
-            let is_origin = |fold: FoldId| self[fold].combiner.as_operator() != Some(Function::Add);
-            from_origin.push(match node.operation {
-                Operation::Total(fold, _) => is_origin(fold),
-                _ => self.operands(NodeId(id)).iter().any(|operand| from_origin[operand.0]),
-            });
-        }
-        let is_exact_factor = |node: &NodeId| {
-            let Operation::Constant(bits) = self[*node].operation else { return false };
-            let factor = self[*node].dtype.decode(bits).parts().0.abs();
-            factor <= 1.0 && libm::frexp(factor).0 == 0.5
-        };
-        self.folds
-            .iter()
-            .filter(|fold| fold.combiner.parts.len() > 1)
-            .for_each(|fold| is_measured[fold.operands[0].0] = true);
-        for (id, node) in self.nodes.iter().enumerate().rev() {
-            let measures = match node.operation {
-                Operation::Apply(Function::Mul, ref factors) if factors.iter().any(is_exact_factor) => {
-                    is_measured[id] = false;
-                    false
-                }
-                Operation::Apply(Function::Sub, _) => from_origin[id],
-                Operation::Apply(Function::Neg | Function::Abs, _) | Operation::Cast(_) | Operation::Select(_) => {
-                    is_measured[id]
-                }
-                _ => false,
-            };
-            self.operands(NodeId(id)).into_iter().for_each(|operand| is_measured[operand.0] |= measures);
-        }
-        is_measured
     }
 
     pub fn is_stored(&self, track: TrackId) -> bool {

@@ -76,6 +76,17 @@ fn integer_power(base: i128, exponent: i128) -> i128 {
     (0..u64::BITS).rev().fold(1, step)
 }
 
+/// The least or the greatest in each half of two words.
+fn by_halves(pick: Binary, dtype: DType, a: u128, b: u128) -> Option<u128> {
+    let half = |shift: u32| {
+        let [a, b] = [a, b].map(|word| from_float(Type::F64, dtype.decode(word >> shift & 0xffff).parts().0));
+        let best = float(Type::F64, binary(pick, Type::F64, a, b)?);
+        let best = if dtype.is_integral() { Element::Int(best as i64) } else { Element::Float(best) };
+        Some(dtype.encode(best).ok()? << shift)
+    };
+    Some(half(0)? | half(16)?)
+}
+
 /// `None` for an operation that the type does not have.
 pub(super) fn unary(op: Unary, ty: Type, a: u128) -> Option<u128> {
     let bytes = (a as u32).to_le_bytes();
@@ -116,6 +127,7 @@ pub(super) fn binary(op: Binary, ty: Type, a: u128, b: u128) -> Option<u128> {
             Binary::Equal => return Some((a == b).into()),
             Binary::NotEqual => return Some((a != b).into()),
             Binary::And | Binary::Or | Binary::Xor | Binary::ShiftLeft | Binary::ShiftRight => return None,
+            Binary::PairMin(_) | Binary::PairMax(_) => return None,
         };
         return Some(from_float(ty, value));
     }
@@ -127,6 +139,8 @@ pub(super) fn binary(op: Binary, ty: Type, a: u128, b: u128) -> Option<u128> {
         Binary::Mul => a.wrapping_mul(b),
         Binary::Min => a.min(b),
         Binary::Max => a.max(b),
+        Binary::PairMin(dtype) => return by_halves(Binary::Min, dtype, a as u128, b as u128),
+        Binary::PairMax(dtype) => return by_halves(Binary::Max, dtype, a as u128, b as u128),
         Binary::And => a & b,
         Binary::Or => a | b,
         Binary::Xor => a ^ b,

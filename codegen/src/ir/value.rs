@@ -113,6 +113,9 @@ pub(crate) enum Binary {
     Hypot,
     /// Narrows two `F32`s at once. The first takes the low bits.
     NarrowPair(DType),
+    /// `Min` and `Max` of each half of two words, as values of a 16-bit type.
+    PairMin(DType),
+    PairMax(DType),
     And,
     Or,
     Xor,

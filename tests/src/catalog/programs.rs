@@ -39,6 +39,7 @@ impl ProgramEntry {
 }
 
 const QUANTISE: &str = "s = x.float().abs().amax(-1, keepdim=True) / 448\nreturn (x / s).to(float8_e4m3fn), s";
+const CROSS_ENTROPY: &str = "logsumexp(x * 0.3, -1) - sum(where(arange(x.size(-1)) == y, x * 0.3, 0), -1)";
 const ADD_RMS: &str = "h = x + y\ny.copy_(h)\nreturn rms_norm(h, h.shape[-1:], z, 1e-6)";
 
 /// Every entry. The tensors are just large enough to take their strategies.
@@ -90,6 +91,8 @@ pub fn programs() -> Vec<ProgramEntry> {
         ("columns", "x.argmax(0)", vec![dense(Float32, &[300, 64])]),
         ("columns", "sum(x * y, 0), sum(x, 0)", vec![dense(BFloat16, &[700, 64]), dense(Float32, &[700, 1])]),
         ("staged", "x.argmin(-1)", vec![dense(Float32, &[3001, 5])]),
+        ("rows", CROSS_ENTROPY, vec![dense(BFloat16, &[9, 1024]), dense(Int64, &[9, 1])]),
+        ("columns", "x.abs().amin(0), y.amin(0)", vec![dense(Float16, &[300, 64]), dense(Int8, &[300, 64])]),
     ];
     table.into_iter().map(|(strategy, text, inputs)| ProgramEntry { strategy, text, inputs }).collect()
 }

@@ -23,7 +23,8 @@ pub(in crate::lower) struct Slot {
 
 pub(in crate::lower) struct Batch<'a> {
     body: &'a Body<'a>,
-    /// The elements of a slot.
+    /// How many slots there are, and the elements of each.
+    pub count: u32,
     pub length: u32,
     /// The bits of each track that is loaded, for each slot.
     packs: Vec<Option<Variable>>,
@@ -46,6 +47,7 @@ impl<'a> Batch<'a> {
         let graph = body.frame.graph;
         let mut batch = Self {
             body,
+            count,
             length,
             packs: vec![None; body.vectors.accesses.len()],
             shown: vec![None; graph.masks.len()],
@@ -66,10 +68,11 @@ impl<'a> Batch<'a> {
         batch
     }
 
-    /// Declares registers for a node's value in each of `count` slots.
-    pub fn carrying(self, b: &mut Builder, node: Option<NodeId>, count: u32) -> Self {
-        let declare =
-            |node: NodeId| (node, b.array("carried", register(self.body.frame.graph[node].dtype), count * self.length));
+    /// Declares registers for a node's value at each element.
+    pub fn carrying(self, b: &mut Builder, node: Option<NodeId>) -> Self {
+        let declare = |node: NodeId| {
+            (node, b.array("carried", register(self.body.frame.graph[node].dtype), self.count * self.length))
+        };
         Self { carried: node.map(declare), ..self }
     }
 

@@ -25,7 +25,7 @@ pub(in crate::lower) struct Frame<'a> {
     pub(super) integers: Vec<Value>,
     pub(super) uniform: Values,
     rounded_off: Vec<bool>,
-    measured: Vec<bool>,
+    rounded_products: Vec<bool>,
 }
 
 impl<'a> Frame<'a> {
@@ -40,7 +40,7 @@ impl<'a> Frame<'a> {
             integers: plan.integers.iter().map(constant).collect(),
             uniform: Values::new(),
             rounded_off: plan.graph.rounded_off(),
-            measured: plan.graph.measured(),
+            rounded_products: plan.graph.rounded_products(),
         };
         for parameter in plan.parameters() {
             match parameter {
@@ -105,6 +105,21 @@ impl<'a> Frame<'a> {
         planned.iter().map(dimension).collect()
     }
 
+    /// A 32-bit ramp and an integer that is the same for a whole result, as two of 32 bits that are equal if those are.
+    fn as_indices(&self, b: &Builder, operands: &[NodeId], values: &Values) -> Option<[Value; 2]> {
+        let is_ramp = |node: NodeId| matches!(self.graph[node].operation, Operation::Ramp(_));
+        let [ramp, other] = [0, 1].map(|side| operands[side ^ usize::from(!is_ramp(operands[0]))]);
+        if !is_ramp(ramp) || b.index_type() != Type::I32 || self.plan.schedule.level(other) == Level::Element {
+            return None;
+        }
+        let [ramp, other] = [ramp, other].map(|node| values[&node].number(b, DType::Int64).re);
+        let (wide, narrow) = (other.convert(Type::I64), other.convert(Type::I32));
+        // No ramp is negative.
+        let other =
+            narrow.convert(Type::I64).binary(Binary::Equal, &wide).select(&narrow, &Value::number(Type::I32, -1.0));
+        Some([ramp.convert(Type::I32), other])
+    }
+
     /// A node that is a scalar or is computed from `values` alone.
     pub(super) fn compute(&self, b: &mut Builder, id: NodeId, values: &Values) -> Datum {
         let dtype = self.graph[id].dtype;
@@ -127,11 +142,14 @@ impl<'a> Frame<'a> {
                     number(b, &operands[0]).zip(&number(b, &operands[1]), |a, c| a.binary(Binary::QuickDiv, c)),
                 )
             }
-            Operation::Apply(Function::Mul, operands)
-                if self.measured[id.0] && !dtype.is_integral() && !dtype.is_complex() =>
-            {
+            Operation::Apply(Function::Mul, operands) if self.rounded_products[id.0] => {
                 let product = number(b, &operands[0]).re.binary(Binary::RoundedMul, &number(b, &operands[1]).re);
                 Datum::Number(Number::real(product).narrow(dtype))
+            }
+            Operation::Apply(function @ (Function::Equal | Function::NotEqual), operands)
+                if let Some(sides) = self.as_indices(b, operands, values) =>
+            {
+                Datum::Number(apply(b, *function, DType::Int32, &sides.map(Number::real)))
             }
             Operation::Apply(function, operands) => {
                 let numbers: Vec<Number> = operands.iter().map(|operand| number(b, operand)).collect();

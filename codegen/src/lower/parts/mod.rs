@@ -7,7 +7,8 @@
 //! | `body` | the tensors' views, and the graph at one point |
 //! | `span` | an input as one array, gaps and all |
 //! | `mask`, `batch`, `store` | reading and writing slots |
-//! | `totals`, `exchange`, `bytes` | a reduction's state, in registers and in memory |
+//! | `totals`, `exchange` | a reduction's state, in registers and in memory |
+//! | `bytes`, `pairs` | folding narrow elements several to an instruction |
 //! | `sweep` | one pass over a batch of slots |
 //! | `run` | a stretch of one line: its head, its slots and its tail |
 //! | `shifted`, `teams` | going down rows, with slots across the results |
@@ -21,6 +22,7 @@ mod exchange;
 mod frame;
 pub(super) mod mask;
 mod number;
+mod pairs;
 mod passes;
 mod run;
 mod shifted;

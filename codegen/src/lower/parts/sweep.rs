@@ -8,6 +8,7 @@ use super::bytes::ByteFold;
 use super::frame::Values;
 use super::mask;
 use super::number::{Datum, Number, Variables, register};
+use super::pairs::PairFold;
 use super::store::{Fill, store_computed, store_copy};
 use super::totals::{Measure, Totals};
 use crate::graph::{Demand, FoldId, Level, MaskId, NodeId, Pass, Side};
@@ -188,8 +189,13 @@ impl<'a> Sweep<'a> {
         let chunk = is_apart.then(|| self.totals.fresh(b, "chunk", self.totals.count));
         let totals = chunk.as_ref().unwrap_or(&self.totals);
         for part in 0..parts {
-            let folds = unpacked.iter().filter(|fold| parts_of(fold) > part);
-            let measures: Vec<Measure> = folds.map(|fold| totals.measure(b, *fold, part)).collect();
+            let mut measures = Vec::new();
+            for &fold in unpacked.iter().filter(|fold| parts_of(fold) > part) {
+                match PairFold::of(self.body, fold, &self.demand, batch, totals.count).filter(|_| part == 0) {
+                    Some(pairs) => pairs.take(b, batch, each, totals),
+                    None => measures.push(totals.measure(b, fold, part)),
+                }
+            }
             each(b, &|b, slot| {
                 self.by_side(b, batch, slot, &|b, sweep| sweep.fold_slot(b, batch, slot, &measures, totals));
             });

@@ -52,7 +52,7 @@ impl Teams<'_> {
                         batch.load(b, slot, &demand.loads);
                     });
                 }
-                return sweep.starting().take(b, batch, &|b, visit| self.each(b, &self.team, visit));
+                return sweep.take(b, batch, &|b, visit| self.each(b, &self.team, visit));
             }
             b.range("top", bounds.each_ref(), 1, |b, top| {
                 let batch = sweep.batch(b, self.unroll * self.slots, length);

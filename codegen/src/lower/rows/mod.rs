@@ -13,7 +13,7 @@ use super::parts::{
     store_results,
 };
 use crate::dimension::{self, Dimension};
-use crate::graph::{Demand, Level, NodeId, Side, TrackId};
+use crate::graph::{Demand, Level, Side, TrackId};
 use crate::ir::Builder;
 use crate::plan::{Held, Index, MAX_SPLITS, Rows, Runs};
 
@@ -62,8 +62,7 @@ pub(super) fn lower(b: &mut Builder, frame: &Frame, shape: Rows) {
     let at = b.unravel("kept", &result, &dimension::sizes(kept));
     let registers = shape.held.map(|held| {
         let demand = body.demand(&frame.plan.schedule.roots(frame.graph), Level::Element, None);
-        let slots =
-            Batch::new(b, &body, &demand, shape.unroll, body.vectors.length).carrying(b, held.carried, shape.unroll);
+        let slots = Batch::new(b, &body, &demand, shape.unroll, body.vectors.length).carrying(b, held.carried);
         Registers { held, slots, ends: Batch::new(b, &body, &demand, Run::ends(&body), 1), demand }
     });
     let group =
@@ -127,11 +126,8 @@ impl Group<'_> {
             run.each_slot(b, &self.member, &self.size, unroll, &|b, slot| load(b, &registers.slots, slot));
         }
         run.each_end(b, &|b, slot| load(b, &registers.ends, slot));
-        let is_new = |node: NodeId| sweep.demand.nodes.contains(&node) && !read_before.nodes.contains(&node);
-        if registers.held.carried.is_some_and(is_new) {
-            if !loads.is_empty() {
-                b.send_loads();
-            }
+        if earlier == 0 && registers.held.carried.is_some() {
+            b.send_loads();
             run.each_slot(b, &self.member, &self.size, unroll, &|b, slot| sweep.carry(b, &registers.slots, slot));
         }
         sweep.starting().take(b, &registers.slots, &|b, visit| {

@@ -106,19 +106,20 @@ impl Builder {
         id
     }
 
-    /// The operand that a function gives back bit for bit: `a * 1`, `a / 1`, `a + -0.0`, or `a + 0` of integers.
+    /// The operand that a function gives back bit for bit: `a * 1`, `a / 1`, `a + -0.0`, `a - 0`, or `a + 0` of integers.
     fn unchanged(&self, function: Function, operands: &[NodeId], dtype: DType) -> Option<NodeId> {
         let neutral = match function {
             _ if dtype.is_complex() => return None,
             Function::Mul | Function::Div => 1.0,
             Function::Add => -0.0,
+            Function::Sub => 0.0,
             _ => return None,
         };
         let is_neutral =
             |id: NodeId| self.graph[id].operation == Operation::Constant(types::cast(Element::Float(neutral), dtype));
         match *operands {
             [a, b] if is_neutral(b) => Some(a),
-            [a, b] if is_neutral(a) && function != Function::Div => Some(b),
+            [a, b] if is_neutral(a) && matches!(function, Function::Add | Function::Mul) => Some(b),
             _ => None,
         }
     }
