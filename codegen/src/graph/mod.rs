@@ -116,13 +116,6 @@ pub(crate) enum Operation {
     Total(FoldId, usize),
 }
 
-impl Operation {
-    /// Whether the value comes from the point's coordinates.
-    pub fn is_placed(&self) -> bool {
-        matches!(self, Self::Load(_) | Self::Ramp(_) | Self::Mask(_))
-    }
-}
-
 /// A reduction of one or two nodes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub(crate) struct Fold {

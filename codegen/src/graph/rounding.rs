@@ -41,7 +41,8 @@ impl Graph {
         }
         for (id, node) in self.nodes.iter().enumerate().rev() {
             let operands = self.operands(NodeId(id));
-            let is_scaling = operands.iter().filter_map(|operand| self.real_constant(*operand)).any(is_exact);
+            let is_scaling =
+                operands.iter().filter_map(|operand| self.constant(*operand)).any(|factor| is_exact(factor.parts().0));
             let measures = match node.operation {
                 Operation::Apply(Mul, _) if !is_scaling => {
                     is_rounded[id] = is_measured[id] && !node.dtype.is_integral() && !node.dtype.is_complex();

@@ -1,6 +1,7 @@
 //! When each node is computed: once a thread, once a result or once an element, and in which pass over the elements.
 
 use super::{FoldId, Graph, MaskId, NodeId, Operation, Store, TrackId};
+use crate::Element;
 
 /// What a value varies with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
@@ -64,10 +65,14 @@ impl Graph {
         }
     }
 
-    /// A constant's value, or its real part.
-    pub fn real_constant(&self, id: NodeId) -> Option<f64> {
+    /// Whether a node's value depends on where it is computed, other than through its operands.
+    pub fn is_placed(&self, id: NodeId) -> bool {
+        matches!(self[id].operation, Operation::Load(_) | Operation::Ramp(_) | Operation::Mask(_))
+    }
+
+    pub fn constant(&self, id: NodeId) -> Option<Element> {
         let Operation::Constant(bits) = self[id].operation else { return None };
-        Some(self[id].dtype.decode(bits).parts().0)
+        Some(self[id].dtype.decode(bits))
     }
 
     /// The mask that a node selects by, what it takes where the mask shows, and what where it hides.

@@ -10,7 +10,7 @@ use super::cursor::Cursor;
 use super::order::Sorter;
 use super::script::Operand;
 use crate::dimension::{self, Dimension};
-use crate::graph::{Demand, Function, Graph, Level, Nest, NodeId, Operation, Role, Schedule, TensorId, Track, TrackId};
+use crate::graph::{Demand, Function, Graph, Level, Nest, NodeId, Role, Schedule, TensorId, Track, TrackId};
 use crate::plan::{CACHE_LINE_BYTES, Cells, EDGE_ROOM};
 use crate::program::Trace;
 use crate::{DType, Error};
@@ -298,11 +298,6 @@ impl Walk {
     /// Whether some mask's bound changes along `dimension`.
     pub fn has_bound_along(&self, dimension: &Dimension) -> bool {
         self.bounding().iter().any(|track| dimension.moves(*track))
-    }
-
-    /// Whether a node's value depends on where it is computed, other than through its operands.
-    pub fn is_placed(&self, node: NodeId) -> bool {
-        matches!(self.graph[node].operation, Operation::Load(_) | Operation::Ramp(_) | Operation::Mask(_))
     }
 
     /// What the index width must hold, where the tensors are walked as `dimensions`.

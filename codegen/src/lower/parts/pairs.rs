@@ -31,7 +31,7 @@ pub(super) struct PairFold<'a> {
 
 /// The load that `node` never falls with, and whether that is with its magnitude.
 fn source(graph: &Graph, mut node: NodeId, demand: &Demand) -> Option<(NodeId, TrackId, bool)> {
-    let is_factor = |node: NodeId| graph.real_constant(node).is_some_and(|factor| factor > 0.0 && factor.is_finite());
+    let is_factor = |node: NodeId| matches!(graph.constant(node), Some(Element::Float(factor)) if factor > 0.0 && factor.is_finite());
     let is_widened = |from: DType, to: DType| from.is_integral() && to.is_integral() && to.size() > from.size();
     let mut is_magnitude = false;
     loop {

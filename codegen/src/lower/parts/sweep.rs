@@ -65,11 +65,11 @@ impl<'a> Sweep<'a> {
         let mut wanted = body.demand(&[&roots[..], &graph.bounds()].concat(), Level::Element, None).given;
         wanted.retain(|node| body.frame.plan.schedule.level(*node) == Level::Result);
         let of_results = body.demand(&wanted, Level::Result, None);
-        let is_placed = |node: &NodeId| graph[*node].operation.is_placed();
+        let is_placed = of_results.nodes.iter().any(|node| graph.is_placed(*node));
 
         let mut known = Vec::new();
         for result in (0..work.totals.count).filter(|_| !wanted.is_empty()) {
-            let at = if of_results.nodes.iter().any(is_placed) { locate(b, result) } else { Vec::new() };
+            let at = if is_placed { locate(b, result) } else { Vec::new() };
             let index = SymInt::from(i64::from(result));
             let values = body.evaluate_result(b, &of_results, &at, (work.earlier, &index));
             for (place, node) in wanted.iter().enumerate() {
@@ -209,7 +209,7 @@ impl<'a> Sweep<'a> {
     fn fold_slot(&self, b: &mut Builder, batch: &Batch, slot: &Slot, measures: &[Measure], totals: &Totals) {
         let graph = self.body.frame.graph;
         let is_along = !self.body.is_across_results();
-        let is_alike = self.demand.nodes.iter().all(|node| !graph[*node].operation.is_placed());
+        let is_alike = !self.demand.nodes.iter().any(|node| graph.is_placed(*node));
         let add = |b: &mut Builder, measures: &[&Measure], lane: &SymInt, count: u32| {
             let values = self.element(b, batch, slot, lane);
             for measure in measures {

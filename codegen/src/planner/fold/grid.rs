@@ -110,7 +110,8 @@ pub(super) fn streams(walk: &Walk) -> u32 {
 /// Whether what an element brings to its totals depends on nothing but its value, so that any thread may take it.
 pub(super) fn is_placeless(walk: &Walk) -> bool {
     let demand = walk.demand(&walk.schedule.roots(&walk.graph), Level::Result);
-    let is_elsewhere = |node: &_| walk.is_placed(*node) && walk.graph[*node].operation != Operation::Load(walk.lead);
+    let is_elsewhere =
+        |node: &_| walk.graph.is_placed(*node) && walk.graph[*node].operation != Operation::Load(walk.lead);
     folds_the_lead_alone(walk) && walk.graph.masks.is_empty() && !demand.nodes.iter().any(is_elsewhere)
 }
 

@@ -31,7 +31,7 @@ fn window(walk: &Walk) -> Option<MaskId> {
         let hidden = walk.schedule.demand(graph, &roots, Level::Element, Some(Side { mask, shown: false }));
         let has_one_bound = graph[mask].bound.is_none_or(|bound| walk.schedule.level(bound.value) < Level::Element);
         let cuts = walk.demand(&roots, Level::Element).masks.contains(&mask);
-        has_one_bound && cuts && !hidden.nodes.iter().any(|node| walk.is_placed(*node))
+        has_one_bound && cuts && !hidden.nodes.iter().any(|node| walk.graph.is_placed(*node))
     })
 }
 

@@ -57,11 +57,6 @@ impl Builder {
         TrackId(intern(&mut self.tracks, track))
     }
 
-    pub fn constant(&self, id: NodeId) -> Option<Element> {
-        let Node { operation: Operation::Constant(bits), dtype } = self.graph[id] else { return None };
-        Some(dtype.decode(bits))
-    }
-
     pub fn integer(&mut self, value: SymInt) -> NodeId {
         let operation = match value.as_i64() {
             Some(constant) => Operation::Constant(types::cast(Element::Int(constant), DType::Int64)),
@@ -77,7 +72,7 @@ impl Builder {
 
     pub fn cast(&mut self, id: NodeId, dtype: DType) -> NodeId {
         let own = self.graph[id].dtype;
-        match (&self.graph[id].operation, self.constant(id)) {
+        match (&self.graph[id].operation, self.graph.constant(id)) {
             _ if own == dtype => id,
             (_, Some(constant)) => self.node(Operation::Constant(types::cast(constant, dtype)), dtype),
             (&Operation::Cast(inner), _) if is_exact(self.graph[inner].dtype, own) => self.cast(inner, dtype),
@@ -91,7 +86,8 @@ impl Builder {
         let Operation::Apply(function @ (Function::Min | Function::Max), operands) = &self.graph[id].operation else {
             return None;
         };
-        let (end, limit) = (if *function == Function::Min { f64::MAX } else { f64::MIN }, self.constant(operands[1])?);
+        let (end, limit) =
+            (if *function == Function::Min { f64::MAX } else { f64::MIN }, self.graph.constant(operands[1])?);
         let is_idle = dtype.is_float8() && types::cast(limit, dtype) == types::cast(Element::Float(end), dtype);
         is_idle.then_some(operands[0])
     }
@@ -129,14 +125,16 @@ impl Builder {
         let is_mask = |id: &NodeId| matches!(self.graph[*id].operation, Operation::Mask(_));
         let truths = [true, false].map(|truth| Some(Element::Bool(truth)));
         match self.graph[test].operation.clone() {
-            Operation::Mask(_) if [then, otherwise].map(|side| self.constant(side)) == truths => test,
+            Operation::Mask(_) if [then, otherwise].map(|side| self.graph.constant(side)) == truths => test,
             Operation::Apply(Function::Not, inverse) => self.select(inverse[0], otherwise, then),
             Operation::Apply(function @ (Function::And | Function::Or), both) if both.iter().all(is_mask) => {
                 let second = self.select(both[1], then, otherwise);
                 let [then, otherwise] = if function == Function::And { [second, otherwise] } else { [then, second] };
                 self.select(both[0], then, otherwise)
             }
-            Operation::Mask(mask) if self.constant(then).is_some() && self.constant(otherwise).is_none() => {
+            Operation::Mask(mask)
+                if self.graph.constant(then).is_some() && self.graph.constant(otherwise).is_none() =>
+            {
                 let inverse = self.inverse(mask);
                 self.select(inverse, otherwise, then)
             }

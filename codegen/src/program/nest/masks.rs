@@ -22,7 +22,7 @@ impl Builder {
 
     fn linear_form(&self, id: NodeId) -> Option<Linear> {
         let still = |start: SymInt, bound| Some(Linear { start, steps: vec![0.into(); self.rank], bound });
-        match (&self.graph[id].operation, self.constant(id)) {
+        match (&self.graph[id].operation, self.graph.constant(id)) {
             _ if self.graph[id].dtype != DType::Int64 => None,
             (_, Some(Element::Int(constant))) => still(constant.into(), None),
             (Operation::Integer(at), _) => still(self.integers[*at].clone(), None),
