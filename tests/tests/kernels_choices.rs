@@ -80,7 +80,24 @@ fn a_large_input_is_streamed_only_beside_stores_of_whole_vectors() {
 #[test]
 fn few_rows_of_odd_width_are_not_pooled() {
     let strategy = |rows: i64| plan("mean(x, 0)", BFloat16, &[rows, 1_000_001]).report.strategy;
-    assert_eq!([16, 32, 33].map(strategy), ["columns", "columns", "pooled"]);
+    assert_eq!([16, 40, 41].map(strategy), ["columns", "columns", "pooled"]);
+}
+
+#[test]
+fn long_ragged_runs_are_pooled_only_in_many_rows() {
+    let strategy = |rows: i64| plan("amax(x, [0, 2])", BFloat16, &[rows, 10_000, 197]).report.strategy;
+    assert_eq!([4, 64].map(strategy), ["rows", "pooled"]);
+}
+
+#[test]
+fn short_lines_are_joined_to_fill_a_tile() {
+    let strategy = |sizes: [i64; 3]| plan("x.permute(2, 1, 0).triu()", Float16, &sizes).report.strategy;
+    assert_eq!([[12, 40, 4096], [12, 4, 4096]].map(strategy), ["tiled", "strided"]);
+}
+
+#[test]
+fn a_row_in_one_pass_has_its_loads_in_flight_together() {
+    assert!(body("sum(x, 1)", Float64, &[229, 6816]).contains("stream_vector_if"));
 }
 
 #[test]

@@ -152,8 +152,6 @@ fn unary(op: Unary, ty: Type, a: Code) -> Code {
         Unary::LowBits => "low_bits",
         Unary::Widen(dtype) => &format!("from_{}", format_name(dtype)),
         Unary::Narrow(dtype) => &format!("to_{}", format_name(dtype)),
-        Unary::SumSignedBytes => return Code::call("__dp4a", [a.cast("int"), Code::primary("0x01010101, 0")]),
-        Unary::SumUnsignedBytes => return Code::call("__dp4a", [a, Code::primary("0x01010101u, 0u")]).cast("int"),
     };
     Code::call(name, [a])
 }
@@ -171,6 +169,12 @@ fn binary(op: Binary, ty: Type, a: Code, b: Code) -> Code {
         Binary::PairMax(DType::Int16) => return Code::call("__vmaxs2", [a, b]),
         Binary::PairMin(dtype) => return Code::call(&format!("min_{}_pair", format_name(dtype)), [a, b]),
         Binary::PairMax(dtype) => return Code::call(&format!("max_{}_pair", format_name(dtype)), [a, b]),
+        Binary::AddBytes(DType::Int8, chosen) => {
+            return Code::call("__dp4a", [b.cast("int"), Code::primary(format!("{chosen:#x}")), a]);
+        }
+        Binary::AddBytes(_, chosen) => {
+            return Code::call("__dp4a", [b, Code::primary(format!("{chosen:#x}u")), a.cast("u32")]).cast("int");
+        }
         Binary::RoundedMul => return Code::call(if ty == Type::F32 { "__fmul_rn" } else { "__dmul_rn" }, [a, b]),
         Binary::Share => return Code::call("share", [a, b]),
         Binary::QuickDiv => return Code::call("quick_divide", [a, b]),
@@ -261,8 +265,8 @@ impl Printer<'_> {
         if local.length == 1 { local.name.clone() } else { format!("{}[{}]", local.name, self.index(&place.index)) }
     }
 
-    /// The first element of an access, as an lvalue.
-    pub(super) fn element(&self, access: &Access) -> String {
+    /// Where an access starts in its array, or in its block's if that is a cluster's.
+    fn offset(&self, access: &Access) -> Code {
         let view = &self.function.views[access.view];
         let term = |(coordinate, (_, stride)): (&Expr, &(Expr, Expr))| match (coordinate, stride) {
             (Expr::Int(0), _) | (_, Expr::Int(0)) => None,
@@ -270,10 +274,14 @@ impl Printer<'_> {
             (_, Expr::Int(1)) => Some(self.index(coordinate)),
             _ => Some(self.index(coordinate).infix("*", self.index(stride))),
         };
-        let in_cluster = view.space == Space::Cluster;
-        let axes = access.coordinates.iter().zip(&view.axes).skip(in_cluster.into());
-        let offset = axes.filter_map(term).reduce(|a, b| a.infix("+", b)).unwrap_or(Code::primary("0"));
-        match access.coordinates.first().filter(|_| in_cluster) {
+        let axes = access.coordinates.iter().zip(&view.axes).skip((view.space == Space::Cluster).into());
+        axes.filter_map(term).reduce(|a, b| a.infix("+", b)).unwrap_or(Code::primary("0"))
+    }
+
+    /// The first element of an access, as an lvalue.
+    pub(super) fn element(&self, access: &Access) -> String {
+        let (view, offset) = (&self.function.views[access.view], self.offset(access));
+        match access.coordinates.first().filter(|_| view.space == Space::Cluster) {
             Some(block) => format!("in_block({}, {})[{offset}]", view.name, self.index(block)),
             None => format!("{}[{offset}]", view.name),
         }
@@ -302,15 +310,18 @@ impl Printer<'_> {
         if narrow { self.cell(access).cast("u32") } else { self.cell(access) }
     }
 
-    /// A branch that only streams a vector from a place already computed, as one instruction. Left to itself, the
-    /// compiler would move that computation into the branch, and a thread's loads would go out one by one.
+    /// A branch that only streams a vector from coordinates already computed, as one instruction. Left to itself, the
+    /// compiler would move their computation into the branch, and a thread's loads would go out one by one.
     pub(super) fn predicated(&self, test: &Value, then: &[Statement], otherwise: &[Statement]) -> Option<String> {
         let ([Statement::Set(place, value)], []) = (then, otherwise) else { return None };
         let Kind::Load(access) = &*value.kind else { return None };
         let view = &self.function.views[access.view];
-        let is_ready = matches!((&access.coordinates[..], &view.axes[..]), ([Expr::Symbol(_)], [(_, Expr::Int(1))]));
+        let is_ready = access.coordinates.iter().all(|at| matches!(at, Expr::Symbol(_) | Expr::Int(_)));
         (is_ready && view.streaming && self.is_tensor_vector(access)).then(|| {
-            format!("stream_vector_if({}, &{}, {});", self.value(test), self.element(access), self.place(place))
+            let (test, offset) = (self.value(test), self.offset(access));
+            // A product is proved to fit only where the test holds.
+            let offset = if offset.0 == Level::Primary { offset.to_string() } else { format!("{test} ? {offset} : 0") };
+            format!("stream_vector_if({test}, &{}[{offset}], {});", view.name, self.place(place))
         })
     }
 

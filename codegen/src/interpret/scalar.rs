@@ -89,7 +89,6 @@ fn by_halves(pick: Binary, dtype: DType, a: u128, b: u128) -> Option<u128> {
 
 /// `None` for an operation that the type does not have.
 pub(super) fn unary(op: Unary, ty: Type, a: u128) -> Option<u128> {
-    let bytes = (a as u32).to_le_bytes();
     Some(match op {
         Unary::Abs if ty.is_float() => from_float(ty, float(ty, a).abs()),
         Unary::Abs => wrap(ty, integer(ty, a).abs()),
@@ -100,8 +99,6 @@ pub(super) fn unary(op: Unary, ty: Type, a: u128) -> Option<u128> {
         Unary::LowBits => (1 << (a as u32).min(32)) - 1,
         Unary::Widen(dtype) => from_float(Type::F32, dtype.decode(a).parts().0),
         Unary::Narrow(dtype) => narrow(dtype, float(ty, a))?,
-        Unary::SumSignedBytes => wrap(Type::I32, bytes.iter().map(|&byte| i128::from(byte as i8)).sum()),
-        Unary::SumUnsignedBytes => bytes.iter().map(|&byte| u128::from(byte)).sum(),
     })
 }
 
@@ -127,7 +124,7 @@ pub(super) fn binary(op: Binary, ty: Type, a: u128, b: u128) -> Option<u128> {
             Binary::Equal => return Some((a == b).into()),
             Binary::NotEqual => return Some((a != b).into()),
             Binary::And | Binary::Or | Binary::Xor | Binary::ShiftLeft | Binary::ShiftRight => return None,
-            Binary::PairMin(_) | Binary::PairMax(_) => return None,
+            Binary::PairMin(_) | Binary::PairMax(_) | Binary::AddBytes(..) => return None,
         };
         return Some(from_float(ty, value));
     }
@@ -141,6 +138,10 @@ pub(super) fn binary(op: Binary, ty: Type, a: u128, b: u128) -> Option<u128> {
         Binary::Max => a.max(b),
         Binary::PairMin(dtype) => return by_halves(Binary::Min, dtype, a as u128, b as u128),
         Binary::PairMax(dtype) => return by_halves(Binary::Max, dtype, a as u128, b as u128),
+        Binary::AddBytes(dtype, chosen) => {
+            let value = |byte: u8| if dtype == DType::Int8 { i128::from(byte as i8) } else { byte.into() };
+            a + (b as u32 & (chosen * 0xff)).to_le_bytes().map(value).iter().sum::<i128>()
+        }
         Binary::And => a & b,
         Binary::Or => a | b,
         Binary::Xor => a ^ b,

@@ -82,9 +82,6 @@ pub(crate) enum Unary {
     Widen(DType),
     /// From an `F32` to the bits of such a float.
     Narrow(DType),
-    /// The sum of a word's four bytes.
-    SumSignedBytes,
-    SumUnsignedBytes,
 }
 
 /// Integer arithmetic wraps, and `Min` and `Max` give NaN if either operand is NaN.
@@ -116,6 +113,8 @@ pub(crate) enum Binary {
     /// `Min` and `Max` of each half of two words, as values of a 16-bit type.
     PairMin(DType),
     PairMax(DType),
+    /// Adds to an `I32` those bytes of a word, of an 8-bit type, that are 1 in this one. The others are 0 there.
+    AddBytes(DType, u32),
     And,
     Or,
     Xor,
@@ -179,7 +178,6 @@ impl Value {
         let ty = match op {
             Unary::Widen(_) => Type::F32,
             Unary::Narrow(_) | Unary::LowBits => Type::U32,
-            Unary::SumSignedBytes | Unary::SumUnsignedBytes => Type::I32,
             _ => self.ty,
         };
         Self::new(ty, Kind::Unary(op, self.clone()))

@@ -25,9 +25,10 @@ pub(super) fn lower(b: &mut Builder, frame: &Frame, shape: Strided) {
     let each = |b: &mut Builder, visit: &dyn Fn(&mut Builder, &Slot, SymBool)| {
         b.unrolled("u", shape.unroll, |b, u| {
             let index = b.bind("index", &first + &u * b.threads());
+            // Outside the test, the compiler finds the coordinates once for both the load and the store.
+            let mut at = b.unravel("axis", &index, &with(&dimension::sizes(outer), &line));
+            let place = at.pop().unwrap_or(index.clone());
             b.when(index.lt(&total), |b| {
-                let mut at = b.unravel("axis", &index, &with(&dimension::sizes(outer), &line));
-                let place = at.pop().unwrap_or(index.clone());
                 let back = body.address(b, &at, &0.into()) % vector;
                 let column = b.bind("column", place * vector - back);
                 let is_whole = SymBool::from(!is_peeled) | column.ge(0) & (&column + vector).le(size);

@@ -62,10 +62,14 @@ pub(crate) struct Strided {
     pub total: Index,
 }
 
-/// Inputs that are closest along the last dimension but one go through tiles of shared memory.
+/// Inputs that are closest along an outer dimension go through tiles of shared memory.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Tiled {
-    /// A tile's size along each of the last two dimensions.
+    /// That dimension, which gives the rows. All those after it give the columns.
+    pub axis: usize,
+    /// If they are several, the slots along the last.
+    pub line: Option<Index>,
+    /// A tile's rows and columns.
     pub edges: [u32; 2],
     /// The tracks that go through tiles.
     pub turned: Vec<TrackId>,
@@ -73,7 +77,7 @@ pub(crate) struct Tiled {
     pub load: u32,
     /// If their lines start anywhere, each of them as an array, whose aligned vectors are loaded.
     pub spans: Vec<Span>,
-    /// How many tiles there are along each of the last two dimensions.
+    /// How many tiles the rows and the columns are cut into.
     pub tiles: [Index; 2],
 }
 
@@ -235,8 +239,8 @@ pub(crate) struct Staged {
     /// From one block to the next, and from a batch's first element to past its last.
     pub pitch: Index,
     pub span: Index,
-    /// A stretch is this many vectors' worth of a batch, which has so many stretches.
-    pub packs: Index,
+    /// A stretch is this many of a batch's blocks, and a batch has so many stretches.
+    pub count: Index,
     pub stretches: Index,
     /// 1 if neighbouring blocks would meet in a few banks, so that each is read from another element on; else 0.
     pub twist: Index,

@@ -88,6 +88,12 @@ pub(crate) struct RowPolicy {
     pub small_blocks: i64,
     /// The threads of each multiprocessor that a small input is spread over, however few loads that leaves each.
     pub spread_threads: i64,
+    /// Those that it has registers for. Threads of up to so many loads are halved, if that saves a second wave.
+    pub resident_threads: i64,
+    pub brief_loads: i64,
+    /// The steps in which a thread takes a peeled run, which pay for its head and its tail: the first number until the
+    /// threads are half a warp, and at most the second.
+    pub peeled_steps: [u32; 2],
     /// Unless the input is large, one block does the work of up to this many, since meeting would cost more.
     pub unsplit_blocks: i64,
     /// The blocks of each multiprocessor when each pass is a launch. Each reads the totals of all that share its row.
@@ -229,13 +235,16 @@ pub(crate) struct PooledPolicy {
     pub direct_rows: i64,
     /// Where each row has one element of a result, the rows must also outnumber so many vectors' elements.
     pub least_vectors: i64,
-    /// Runs of whole vectors are pooled if they are shorter than this.
+    /// Runs are pooled if they are shorter than this, or else no whole vectors and in so many rows.
     pub run_bytes: i64,
+    pub ragged_rows: i64,
     /// The loads of a thread, and how many it makes rather than have blocks meet in the workspace.
     pub fewest_loads: i64,
     pub most_loads: i64,
     pub unsplit_loads: i64,
-    /// The fewest that it makes if they do.
+    /// If it would make more than this, blocks meet even for a small input.
+    pub brief_loads: i64,
+    /// The fewest that it makes if they meet.
     pub split_loads: i64,
     /// Up to this many bytes across all lines, blocks are large, which leaves the last one fewer totals to merge.
     pub narrow_bytes: i64,
@@ -260,7 +269,7 @@ pub(crate) struct StagedPolicy {
     pub most_elements: i64,
     /// A block of several results may fill the stage if each has up to this many elements.
     pub across_length: i64,
-    /// The most that a block's gaps may add to its elements, in percent.
+    /// The most that a block's gaps may add to its elements, in percent, unless they are fetched anyway.
     pub gaps: i64,
     /// A small batch is cut into this many blocks before any block takes a whole stage.
     pub blocks_per_multiprocessor: i64,
@@ -321,6 +330,9 @@ impl Policy {
                 least_lanes: 8,
                 peeling_lanes: 4,
                 spread_threads: 512,
+                resident_threads: 1280,
+                brief_loads: 20,
+                peeled_steps: [2, 4],
                 unsplit_blocks: 4,
                 relaunched_blocks: 4,
             },
@@ -379,12 +391,14 @@ impl Policy {
                 joined_rows: 8,
                 gapped_rows: 16,
                 least_rows: 16,
-                least_vectors: 4,
-                direct_rows: 512,
+                least_vectors: 5,
+                direct_rows: 128,
                 run_bytes: 128,
+                ragged_rows: 16,
                 fewest_loads: 4,
                 most_loads: 32,
                 unsplit_loads: 16,
+                brief_loads: 28,
                 split_loads: 8,
                 narrow_bytes: 32 << 10,
                 large_threads: 512,
@@ -402,7 +416,7 @@ impl Policy {
                 most_elements: 192,
                 across_length: 128,
                 gaps: 25,
-                blocks_per_multiprocessor: 4,
+                blocks_per_multiprocessor: 8,
             },
         }
     }
@@ -467,6 +481,8 @@ impl Policy {
                 loads: 4,
                 blocks_per_multiprocessor: 4,
                 spread_threads: 32,
+                resident_threads: 80,
+                peeled_steps: [1, 2],
                 unsplit_blocks: 1,
                 relaunched_blocks: 2,
                 ..real.rows
@@ -515,6 +531,7 @@ impl Policy {
             pooled: PooledPolicy {
                 joined_elements: 14,
                 run_bytes: 32,
+                ragged_rows: 2,
                 joined_rows: 2,
                 gapped_rows: 3,
                 least_rows: 4,
@@ -523,6 +540,7 @@ impl Policy {
                 fewest_loads: 2,
                 most_loads: 4,
                 unsplit_loads: 2,
+                brief_loads: 4,
                 split_loads: 2,
                 narrow_bytes: 64,
                 large_threads: 128,

@@ -25,6 +25,7 @@ pub(super) enum Question {
     WholeLines,
     ShortLines,
     Tiles,
+    JoinedTiles,
     LargeTiles,
     NarrowTiles,
     LongTiles,

@@ -94,6 +94,7 @@ fn choice(question: Question) -> String {
         Question::WholeLines => "lines of whole vectors",
         Question::ShortLines => "elements for short lines",
         Question::Tiles => "transposing tiles",
+        Question::JoinedTiles => "tiles whose columns are several dimensions",
         Question::LargeTiles => "large tiles",
         Question::NarrowTiles => "narrow tiles",
         Question::TallTiles => "tall tiles",

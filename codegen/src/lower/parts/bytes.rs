@@ -8,11 +8,10 @@ use super::sweep::Visit;
 use super::totals::Totals;
 use crate::DType;
 use crate::graph::{Demand, FoldId, Function, Graph, NodeId, Operation, TrackId};
-use crate::ir::{Binary, Builder, Type, Unary, Value};
+use crate::ir::{Binary, Builder, Type, Value};
 
 const HIGH_BITS: u32 = 0x8080_8080;
 const LOW_BITS: u32 = 0x0101_0101;
-const EVEN_BYTES: u32 = 0x00ff_00ff;
 
 /// A sum, an `any` or an `all` of bytes as they are loaded.
 pub(super) struct ByteFold {
@@ -52,9 +51,12 @@ fn flags(word: &Value) -> Value {
     word.with(Binary::And, !HIGH_BITS).with(Binary::Add, !HIGH_BITS).binary(Binary::Or, word)
 }
 
-/// Makes 1 of each byte that is not zero.
-fn ones(word: &Value) -> Value {
-    flags(word).with(Binary::ShiftRight, 7).with(Binary::And, LOW_BITS)
+/// Adds to `sum` those bytes of `word` that are 1 in `chosen`.
+fn add_bytes(sum: &Value, word: &Value, byte: DType, chosen: u32) -> Value {
+    if byte != DType::Bool {
+        return sum.binary(Binary::AddBytes(byte, chosen), word);
+    }
+    add_bytes(sum, &flags(word).with(Binary::ShiftRight, 7).with(Binary::And, LOW_BITS), DType::UInt8, chosen)
 }
 
 impl ByteFold {
@@ -93,21 +95,19 @@ impl ByteFold {
 
     /// Joins a slot whose bytes all belong to one result.
     pub fn along(&self, b: &mut Builder, batch: &Batch, slot: &Slot, totals: &Totals) {
-        let (start, op) = match self.kind {
-            Kind::Sum(_) => (Value::number(Type::I32, 0.0), Binary::Add),
-            Kind::Any => (Value::word(0), Binary::Or),
-            Kind::All => (Value::word(HIGH_BITS), Binary::And),
+        let start = match self.kind {
+            Kind::Sum(_) => Value::number(Type::I32, 0.0),
+            Kind::Any => Value::word(0),
+            Kind::All => Value::word(HIGH_BITS),
         };
         let packed = b.filled("packed", 1, start);
         self.each_word(b, (batch, slot), |b, _, word| {
-            let term = match self.kind {
-                Kind::Sum(DType::Bool) => ones(&word).unary(Unary::SumUnsignedBytes),
-                Kind::Sum(DType::Int8) => word.unary(Unary::SumSignedBytes),
-                Kind::Sum(_) => word.unary(Unary::SumUnsignedBytes),
-                Kind::Any => word,
-                Kind::All => flags(&word),
+            let joined = match self.kind {
+                Kind::Sum(byte) => add_bytes(&b.get(packed, 0), &word, byte, LOW_BITS),
+                Kind::Any => b.get(packed, 0).binary(Binary::Or, &word),
+                Kind::All => b.get(packed, 0).binary(Binary::And, &flags(&word)),
             };
-            b.set(packed, 0, b.get(packed, 0).binary(op, &term));
+            b.set(packed, 0, joined);
         });
         let total = match self.kind {
             Kind::Sum(_) => b.get(packed, 0),
@@ -117,7 +117,7 @@ impl ByteFold {
         self.add(b, totals, &slot.result, &total);
     }
 
-    /// Joins the slots that `each` visits, whose bytes each belong to a result of their own, and unpacks them only then.
+    /// Joins the slots that `each` visits, whose bytes each belong to a result of their own.
     pub fn across(&self, b: &mut Builder, batch: &Batch, each: &dyn Fn(&mut Builder, &Visit), totals: &Totals) {
         let count = totals.count / 4;
         let Kind::Sum(byte) = self.kind else {
@@ -135,28 +135,15 @@ impl ByteFold {
                 self.add(b, totals, &e, &byte.with(Binary::NotEqual, 0));
             });
         };
-        b.comment("Bytes are added in pairs of 16 bits, which a batch is too short to overflow.");
-        // A signed byte is added with a bias, which is taken off the sum's start.
-        let bias = if byte == DType::Int8 { HIGH_BITS } else { 0 };
-        let pairs = b.filled("pairs", 2 * count, Value::word(bias & !EVEN_BYTES));
+        let sums = b.filled("sums", totals.count, Value::number(Type::I32, 0.0));
         each(b, &|b, slot| {
             self.each_word(b, (batch, slot), |b, w, word| {
-                let word =
-                    b.keep("bytes", if byte == DType::Bool { ones(&word) } else { word.with(Binary::Xor, bias) });
-                for odd in 0..2 {
-                    let at = (slot.result.floor_div(4) + &w) * 2 + i64::from(odd);
-                    let term = word.with(Binary::ShiftRight, 8 * odd).with(Binary::And, EVEN_BYTES);
-                    b.set(
-                        pairs,
-                        &at,
-                        b.get(pairs, &at).binary(Binary::Add, &term).with(Binary::Sub, bias & EVEN_BYTES),
-                    );
+                for place in 0..4 {
+                    let at = &slot.result + &w * 4 + i64::from(place);
+                    b.set(sums, &at, add_bytes(&b.get(sums, &at), &word, byte, 1 << (8 * place)));
                 }
             });
         });
-        b.unrolled("e", totals.count, |b, e| {
-            let half = b.lane(&b.get(pairs, e.floor_div(4) * 2 + &e % 2), (2, 2), (&e % 4).floor_div(2));
-            self.add(b, totals, &e, &half.reinterpret(Type::I32).with(Binary::Sub, bias & 0x8000));
-        });
+        b.unrolled("e", totals.count, |b, e| self.add(b, totals, &e, &b.get(sums, &e)));
     }
 }

@@ -76,11 +76,10 @@ impl Run {
     pub fn each_slot(&self, b: &mut Builder, first: &SymInt, step: &SymInt, count: u32, visit: &Visit) {
         b.unrolled("u", count, |b, u| {
             let index = b.bind("index", first + &u * step);
-            b.when(index.lt(self.slots()), |b| {
-                let mut at = b.unravel("reduced", &index, &self.sizes);
-                let column = &self.start + at.pop().unwrap_or(index.clone()) * i64::from(self.length);
-                visit(b, &Slot::new(u, with(&[&self.line[..], &at].concat(), column)));
-            });
+            let mut at = b.unravel("reduced", &index, &self.sizes);
+            let column = b.bind("column", &self.start + at.pop().unwrap_or(index.clone()) * i64::from(self.length));
+            let slot = Slot::new(u, with(&[&self.line[..], &at].concat(), column));
+            b.when(index.lt(self.slots()), |b| visit(b, &slot));
         });
     }
 

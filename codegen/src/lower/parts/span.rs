@@ -49,6 +49,11 @@ impl<'a> Span<'a> {
         b.bind("nearest", wanted.sym_max(self.phase.sym_min(1)).sym_min(&self.last))
     }
 
+    /// Likewise of the piece that lies `leap` after such a one.
+    pub fn further(&self, b: &mut Builder, nearest: &SymInt, leap: &SymInt) -> SymInt {
+        b.bind("nearest", (nearest + leap).sym_min(&self.last))
+    }
+
     /// Where a piece starts in the array.
     pub fn offset(&self, piece: &SymInt) -> SymInt {
         piece * self.piece - &self.phase

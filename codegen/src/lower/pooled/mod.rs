@@ -4,15 +4,17 @@
 //! with a total for each element of one. They pool those in shared memory, each under its place in its stretch. As
 //! *helpers*, the threads then gather the totals of one result each. `splits` blocks may share a tile.
 
+mod pool;
 mod read;
 
 use symshape::SymInt;
 
+use self::pool::Pool;
 use self::read::Reader;
 use super::parts::{Blocks, Body, Crew, Exchange, Frame, Sharers, Slot, Totals, Work, run_passes, store_results};
 use crate::dimension::{self, Dimension};
 use crate::ir::Builder;
-use crate::plan::{CACHE_LINE_BYTES, Cells, MAX_HELPERS, Pooled};
+use crate::plan::{Cells, MAX_HELPERS, Pooled};
 
 /// How many totals a helper merges in one step.
 const RADIX: u32 = 8;
@@ -50,8 +52,7 @@ struct Helper<'a> {
     /// How many threads that has, and which this is. A few threads may have no result.
     count: SymInt,
     number: SymInt,
-    /// The readers' totals, by a place's remainder in a vector and then by the reader whose vector it would lie in.
-    pool: Exchange,
+    pool: Pool,
     gathered: Exchange,
 }
 
@@ -126,9 +127,7 @@ impl<'a> Helper<'a> {
     fn new(b: &mut Builder, tile: &'a Tile<'a>, width: SymInt) -> Self {
         let (frame, threads, thread) = (tile.body.frame, b.threads(), b.thread.clone());
         let cells = Cells::of_all(frame.graph);
-        // Neighbouring places then lie in different banks.
-        let pitch = threads + i64::from(CACHE_LINE_BYTES / cells.bytes) / tile.vector();
-        let pool = Exchange::shared(b, "pool", cells, [tile.vector(), pitch]);
+        let pool = Pool::new(b, cells, tile.vector());
         let gathered = Exchange::shared(b, "gathered", cells, [1, threads]);
         let count = frame.count(b, tile.shape.helpers, MAX_HELPERS);
         b.require((&count * &width).le(threads));
@@ -156,7 +155,7 @@ impl<'a> Helper<'a> {
                     let lane = b.bind_below("lane", lane, &tile.lanes);
                     b.lemma(at[0].lt(&tile.teams));
                     b.lemma((&at[0] * &tile.lanes + &tile.lanes).le(b.threads()));
-                    self.pool.merge(b, &[&place % tile.vector(), &at[0] * &tile.lanes + lane], totals, &0.into());
+                    self.pool.merge(b, &place, &at[0] * &tile.lanes + lane, totals);
                 });
             });
         });
@@ -165,7 +164,7 @@ impl<'a> Helper<'a> {
 
 impl Crew for Helper<'_> {
     fn sweep(&self, b: &mut Builder, work: Work<'_>) {
-        Reader::run(b, self.tile, work, self.pool);
+        Reader::run(b, self.tile, work, &self.pool);
         b.barrier();
         b.when(self.number.lt(&self.count), |b| self.gather(b, work.totals));
     }

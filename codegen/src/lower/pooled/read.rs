@@ -6,9 +6,10 @@
 use symshape::{SymBool, SymInt};
 
 use super::Tile;
+use super::pool::Pool;
 use crate::dimension::{self, Dimension};
 use crate::ir::Builder;
-use crate::lower::parts::{Exchange, Slot, Span, Sweep, Visit, Work};
+use crate::lower::parts::{Slot, Span, Sweep, Visit, Work};
 use crate::plan::{MAX_SPLITS, Sheets};
 
 pub(super) struct Reader<'a> {
@@ -19,8 +20,9 @@ pub(super) struct Reader<'a> {
     /// The sizes of a sheet's dimensions, and its rows in all. Joined rows count as one.
     down: &'a [SymInt],
     rows: SymInt,
-    /// How far apart the thread's rows are.
+    /// How far apart the thread's rows are, and the step from any row to the next if that is always the same.
     hop: SymInt,
+    pitch: Option<SymInt>,
     /// Which of the stretch's vectors is the thread's.
     lane: SymInt,
 }
@@ -35,7 +37,7 @@ struct End {
 
 impl<'a> Reader<'a> {
     /// Reads the block's share of the tile, and leaves the totals in `pool`.
-    pub fn run(b: &mut Builder, tile: &'a Tile<'a>, work: Work<'_>, pool: Exchange) {
+    pub fn run(b: &mut Builder, tile: &'a Tile<'a>, work: Work<'_>, pool: &Pool) {
         let (frame, lead) = (tile.body.frame, tile.shape.span.peel.lead);
         let mut down = tile.down.to_vec();
         if let (Some(row), Some([size, step])) = (down.last_mut(), tile.shape.joined) {
@@ -46,8 +48,9 @@ impl<'a> Reader<'a> {
         let most_teams = MAX_SPLITS * b.threads();
         let hop = frame.count(b, tile.shape.hop, most_teams);
         let rows = frame.extent(b, tile.shape.rows);
-        let sizes = dimension::sizes(&down);
-        let (above, down) = sizes.split_at(if tile.shape.sheets.is_some() { sizes.len() - 1 } else { 0 });
+        let (sizes, inner) = (dimension::sizes(&down), down.len() - 1);
+        let pitch = (tile.shape.sheets.is_some() || inner == 0).then(|| down[inner][lead].clone());
+        let (above, down) = sizes.split_at(if pitch.is_some() { inner } else { 0 });
         b.require(rows.sym_eq(down.iter().product::<SymInt>()));
 
         let thread = b.thread.clone();
@@ -68,7 +71,7 @@ impl<'a> Reader<'a> {
             tile.with_stretch(b, &own, |b, outer, result| {
                 b.range("sheet", [&first_sheet, &sheets, &leap], 1, |b, sheet| {
                     let stretch = [outer, vec![result], b.unravel("sheet", &sheet, above)].concat();
-                    let reader = Reader { tile, span: &span, stretch, down, rows, hop, lane: lane.clone() };
+                    let reader = Reader { tile, span: &span, stretch, down, rows, hop, pitch, lane: lane.clone() };
                     let behind = reader.address(b, &first) % tile.vector();
                     b.set(phase, 0, b.number(&behind));
                     let is_in_line = (&lane * tile.vector() - behind).lt(reader.places_left());
@@ -76,13 +79,8 @@ impl<'a> Reader<'a> {
                 });
             });
         });
-
         let phase = if tile.shape.is_whole { 0.into() } else { b.clamp("shift", b.get(phase, 0), tile.vector() - 1) };
-        b.unrolled("j", totals.count, |b, j| {
-            let is_behind = if tile.shape.is_whole { false.into() } else { j.lt(&phase) };
-            let at = [(&j - &phase) % tile.vector(), is_behind.select(&thread - 1, &thread)];
-            b.when(!is_behind | lane.gt(0) & thread.gt(0), |b| pool.store(b, &at, &totals, &j));
-        });
+        pool.leave(b, &totals, &phase, &lane.gt(0).select(&thread - 1, &thread + &tile.vectors - 1));
     }
 
     /// The places from the stretch's start to the last element of its line.
@@ -136,22 +134,38 @@ impl<'a> Reader<'a> {
         });
     }
 
+    /// The number in the span of the thread's vector in a row, or of the nearest that is whole.
+    fn piece(&self, b: &mut Builder, row: &SymInt) -> SymInt {
+        let wanted = self.address(b, row).floor_div(self.tile.vector()) + &self.lane;
+        self.span.nearest(b, &wanted)
+    }
+
     fn take_whole(&self, b: &mut Builder, sweep: &Sweep, [start, end]: [&SymInt; 2]) {
         let (unroll, vector) = (self.tile.shape.unroll, self.tile.shape.span.peel.period);
+        let leap = self.pitch.as_ref().map(|pitch| {
+            let hop = b.bind_below("least_hop", self.hop.sym_min(&self.rows - 1), &self.rows);
+            b.lemma((&hop * pitch).le(&self.rows * pitch));
+            b.bind_below("leap", (hop * pitch).floor_div(self.tile.vector()), b.limit() / 2 + 1)
+        });
         b.range("top", [start, end, &(&self.hop * i64::from(unroll))], 1, |b, top| {
             let batch = sweep.batch(b, unroll, vector);
-            b.unrolled("u", unroll, |b, u| {
-                let row = b.bind("row", &top + &u * &self.hop);
-                let nearest = b.bind_below("nearest_row", row.sym_min(&self.rows - 1), &self.rows);
-                let wanted = self.address(b, &nearest).floor_div(self.tile.vector()) + &self.lane;
-                let nearest = self.span.nearest(b, &wanted);
-                let offset = b.bind("offset", self.span.offset(&nearest));
-                b.when(row.lt(end), |b| sweep.load(b, &batch, &Slot::new(u, vec![offset])));
-            });
+            let more = b.divide("more_rows", &(end - 1 - &top), &self.hop);
+            let has = |u: &SymInt| u.sym_eq(0) | u.le(&more);
+            let mut piece = self.piece(b, &top);
+            for u in 0..i64::from(unroll) {
+                piece = match &leap {
+                    _ if u == 0 => piece,
+                    Some(leap) => self.span.further(b, &piece, leap),
+                    None => {
+                        let row = b.bind_below("row", (&top + u * &self.hop).sym_min(&self.rows - 1), &self.rows);
+                        self.piece(b, &row)
+                    }
+                };
+                let offset = b.bind("offset", self.span.offset(&piece));
+                b.when(has(&u.into()), |b| sweep.load(b, &batch, &Slot::new(u, vec![offset])));
+            }
             sweep.take(b, &batch, &|b, visit: &Visit| {
-                b.unrolled("u", unroll, |b, u| {
-                    b.when((&top + &u * &self.hop).lt(end), |b| visit(b, &Slot::new(&u, Vec::new())));
-                });
+                b.unrolled("u", unroll, |b, u| b.when(has(&u), |b| visit(b, &Slot::new(&u, Vec::new()))));
             });
         });
     }

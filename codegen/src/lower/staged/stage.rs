@@ -7,7 +7,7 @@ use crate::ir::{Builder, Space, Type, ViewHandle};
 use crate::lower::parts::{Body, with};
 use crate::plan::{Staged, Vectors};
 
-/// A whole number of vectors' worth of blocks, so that it starts in a vector where its batch does.
+/// Blocks that make a whole number of vectors, so that it starts in a vector where its batch does.
 pub(super) struct Stretch {
     /// The batch's coordinates, and the elements from its first to its last.
     pub outer: Vec<SymInt>,
@@ -34,14 +34,14 @@ impl Stretch {
         let (frame, track) = (body.frame, shape.track);
         let (items, block) = body.dimensions.split_at(body.kept - 1);
         let (outer, batch) = (dimension::sizes(&items[..shape.axis]), dimension::numel(&items[shape.axis..]));
-        let (vector, capacity) = (i64::from(shape.vector), b.threads() * i64::from(shape.unroll));
-        let [packs, pitch] = [shape.packs, shape.pitch].map(|index| frame.count(b, index, capacity));
+        let (vector, capacity) = (i64::from(shape.vector), b.threads() * i64::from(shape.unroll * shape.vector));
+        let [most, pitch] = [shape.count, shape.pitch].map(|index| frame.count(b, index, capacity));
         let [stretches, span] = [shape.stretches, shape.span].map(|index| frame.extent(b, index));
         let extent = dimension::span(block, track);
         b.require(batch.le(b.limit()) & dimension::numel(block).le(capacity) & extent.le(&pitch));
         b.require(span.gt((&batch - 1) * &pitch));
-        b.require((&packs * &pitch).le(capacity));
-        b.require(((&stretches - 1) * &packs * vector).lt(&batch));
+        b.require((&most * &pitch).le(capacity) & ((&most * &pitch) % vector).sym_eq(0));
+        b.require(((&stretches - 1) * &most).lt(&batch));
         block.iter().for_each(|dimension| b.require(dimension[track].ge(0) & dimension[track].le(b.limit())));
         // A wide read is aligned if all of these are.
         let steps = dimension::steps_across(&body.dimensions, body.vectors.axis, track).chain([&pitch, &block[2].size]);
@@ -54,12 +54,12 @@ impl Stretch {
         let number = b.block.clone();
         let mut outer = b.unravel("outer", &number, &grid);
         let stretch = outer.pop().unwrap_or(number);
-        b.lemma((&stretch * &packs).le((&stretches - 1) * &packs));
-        let first = b.bind("first", stretch * &packs * vector);
-        let count = b.bind("count", (&batch - &first).sym_min(&packs * vector));
+        b.lemma((&stretch * &most).le((&stretches - 1) * &most));
+        let first = b.bind("first", stretch * &most);
+        let count = b.bind("count", (&batch - &first).sym_min(&most));
         b.lemma(first.lt(&batch));
         b.lemma((&first * &pitch).le((&batch - 1) * &pitch));
-        b.lemma((&count * &pitch).le(capacity * vector));
+        b.lemma((&count * &pitch).le(capacity));
         let start = b.bind("start", &first * &pitch);
         b.lemma(start.ge(0) & start.lt(&span));
         let elements = b.bind("elements", (&count * &pitch).sym_min(&span - &start));

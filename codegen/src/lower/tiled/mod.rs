@@ -17,10 +17,12 @@ const BANK_BYTES: u32 = 4;
 
 struct Tile<'a> {
     shape: &'a Tiled,
-    /// The outer dimensions, then `across`, then the output's innermost.
+    /// The outer dimensions, then `across`, then those of the columns.
     body: &'a Body<'a>,
     /// The block's coordinates in the outer dimensions.
     outer: Vec<SymInt>,
+    /// The sizes of the columns' dimensions.
+    inner: Vec<SymInt>,
     top: SymInt,
     left: SymInt,
     /// How many columns before `left` the tile holds too, for lines that are moved back to start aligned.
@@ -33,15 +35,20 @@ struct Tile<'a> {
 
 pub(super) fn lower(b: &mut Builder, frame: &Frame, shape: &Tiled) {
     let body = Body::planned(b, frame);
-    let (outer, matrix) = body.dimensions.split_at(body.vectors.axis - 1);
+    let (outer, matrix) = body.dimensions.split_at(shape.axis);
+    let (inner, innermost) = (dimension::sizes(&matrix[1..]), &body.dimensions[body.vectors.axis].size);
     let [height, width] = shape.edges.map(i64::from);
     let margin = body.vectors.peel.map_or(0, |peel| i64::from(peel.period));
     let tiles = shape.tiles.map(|count| frame.extent(b, count));
     b.require(tiles[0].sym_eq(matrix[0].size.ceil_div(height)));
-    b.require(tiles[1].sym_eq((&matrix[1].size + (margin - 1).max(0)).ceil_div(width)));
+    b.require(tiles[1].sym_eq((dimension::numel(&matrix[1..]) + (margin - 1).max(0)).ceil_div(width)));
     let slack = if shape.spans.is_empty() { 0 } else { i64::from(shape.load) };
     b.require(SymBool::from(slack > 0) | (&matrix[0].size % i64::from(shape.load)).sym_eq(0));
-    b.require(SymBool::from(margin > 0) | (&matrix[1].size % i64::from(body.vectors.length)).sym_eq(0));
+    b.require(SymBool::from(margin > 0) | (innermost % i64::from(body.vectors.length)).sym_eq(0));
+    if let Some(line) = shape.line {
+        let line = frame.extent(b, line);
+        b.require((line * i64::from(body.vectors.length)).sym_eq(innermost));
+    }
     let array = |track: &TrackId| {
         // Each row is one bank longer than the tile, so that a column lies in different banks.
         let height = height + 2 * slack;
@@ -56,7 +63,8 @@ pub(super) fn lower(b: &mut Builder, frame: &Frame, shape: &Tiled) {
     let place = b.unravel("place", &block, &grid);
     let top = b.bind("top", &place[outer.len()] * height);
     let left = b.bind("left", &place[outer.len() + 1] * width);
-    let tile = Tile { shape, body: &body, outer: place[..outer.len()].to_vec(), top, left, margin, slack, arrays };
+    let outer = place[..outer.len()].to_vec();
+    let tile = Tile { shape, body: &body, outer, inner, top, left, margin, slack, arrays };
     read::fill(b, &tile);
     b.barrier();
     tile.write(b);
@@ -67,8 +75,16 @@ impl Tile<'_> {
         &self.body.dimensions[self.outer.len()].size
     }
 
-    fn columns(&self) -> &SymInt {
-        &self.body.dimensions[self.outer.len() + 1].size
+    fn columns(&self) -> SymInt {
+        self.inner.iter().product()
+    }
+
+    /// The coordinates of a column at which a slot starts, if the columns are several dimensions.
+    fn joined(&self, b: &mut Builder, column: &SymInt) -> Option<Vec<SymInt>> {
+        let length = i64::from(self.body.vectors.length);
+        let sizes = with(&self.inner[..self.inner.len() - 1], self.body.frame.get(self.shape.line?));
+        let slot = b.divide("slot", column, &length.into());
+        Some(b.unravel_slot("inner", &slot, &sizes, length))
     }
 
     /// The rounds in which a block covers `lines` lines of `length` elements in vectors.
@@ -99,6 +115,8 @@ impl Tile<'_> {
         let vector = self.body.vectors.length;
         Self::each(b, self.shape.edges.map(i64::from), vector, |b, _, slow, fast| {
             let row = b.bind("row", &self.top + slow);
+            // Outside every test, these are found once for all the rounds.
+            let joined = self.joined(b, &(&self.left + fast));
             b.when(row.lt(self.rows()), |b| {
                 let line = with(&self.outer, &row);
                 let back = self.body.address(b, &line, &0.into()) % self.margin.max(1);
@@ -107,7 +125,7 @@ impl Tile<'_> {
                 // Takes `length` elements from the slot's element `first`.
                 let take = |b: &mut Builder, first: &SymInt, length: u32| {
                     let batch = sweep.batch(b, 1, length);
-                    let slot = Slot::new(0, with(&line, &column + first));
+                    let slot = Slot::new(0, [line.clone(), joined.clone().unwrap_or(vec![&column + first])].concat());
                     sweep.load(b, &batch, &slot);
                     for &(track, array) in &self.arrays {
                         batch

@@ -5,7 +5,7 @@ use symshape::{SymBool, SymInt};
 use super::Tile;
 use crate::graph::TrackId;
 use crate::ir::{Builder, ViewHandle};
-use crate::lower::parts::{Batch, Body, Slot, Span, Sweep};
+use crate::lower::parts::{Batch, Body, Slot, Span, Sweep, with};
 use crate::plan::{self, Access, Vectors};
 
 /// One of a thread's vectors.
@@ -63,8 +63,9 @@ fn aligned(b: &mut Builder, tile: &Tile, sweep: &Sweep) {
     let each = |b: &mut Builder, visit: &dyn Fn(&mut Builder, &Place)| {
         each(b, tile, |b, round, column, has_column, [slow, fast]| {
             let row = b.bind("row", &tile.top + fast);
-            let slot = Slot::new(round, [&tile.outer[..], &[row.clone(), column]].concat());
             b.when(row.lt(tile.rows()) & has_column, |b| {
+                let slot =
+                    Slot::new(round, [with(&tile.outer, &row), b.unravel("inner", &column, &tile.inner)].concat());
                 visit(b, &Place { slot, column: slow.clone(), row: fast.clone() })
             });
         });
@@ -84,7 +85,8 @@ fn shifted(b: &mut Builder, tile: &Tile, mut sweep: Sweep, span: plan::Span, arr
     let each = |b: &mut Builder, visit: &dyn Fn(&mut Builder, &Place, &SymInt)| {
         each(b, tile, |b, round, column, has_column, [slow, fast]| {
             let column = b.bind_below("nearest_column", column.sym_max(0).sym_min(tile.columns() - 1), tile.columns());
-            let at = |row: &SymInt| [&tile.outer[..], &[row.clone(), column.clone()]].concat();
+            let inner = b.unravel("inner", &column, &tile.inner);
+            let at = |row: &SymInt| [&with(&tile.outer, row)[..], &inner].concat();
             let address = span.address(b, &at(&tile.top));
             let start = b.bind("start", fast - &address % vector);
             let wanted = b.bind("wanted", (address + fast).floor_div(vector));

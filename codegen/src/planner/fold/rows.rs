@@ -107,9 +107,17 @@ fn sweepers(walk: &Walk, asker: &mut Asker, row: &Row) -> Result<Crew, Error> {
         )?,
     };
     let sharers = asker.define("sharers", row.row_slots().ceil_div(&loads))?;
+    let sharers = if walk.is_batch_invariant { sharers } else { in_one_wave(asker, row, sharers)? };
     let is_joined = row.is_wide() && row.slots.period.is_none() && row.window.is_none();
-    let span =
-        asker.define("span", row.span(asker, &if is_joined { row.row_slots() } else { row.run_slots() }, unroll))?;
+    let slots = if is_joined { row.row_slots() } else { row.run_slots() };
+    let span = match row.slots.period.is_some() && walk.schedule.only_folds() {
+        true => {
+            let [most, fewest] = policy.peeled_steps.map(|steps| row.span(asker, &slots, unroll * steps));
+            most.sym_min(WARP / 2).sym_max(fewest)
+        }
+        false => row.span(asker, &slots, unroll),
+    };
+    let span = asker.define("span", span)?;
 
     let relaunched = asker.policy.multiprocessors * policy.relaunched_blocks;
     let is_long = row.row_slots().ge(threads * i64::from(unroll) * policy.unsplit_blocks);
@@ -136,6 +144,16 @@ fn sweepers(walk: &Walk, asker: &mut Asker, row: &Row) -> Result<Crew, Error> {
         _ => teams(asker, row, &span, &group, &split.splits)?,
     };
     Ok(Crew { threads: asker.policy.threads, unroll, group, per_block, split, runs, held: None })
+}
+
+/// A result's `sharers`, or half their group if it would just overfill the card. A second wave would be mostly idle.
+fn in_one_wave(asker: &mut Asker, row: &Row, sharers: SymInt) -> Result<SymInt, Error> {
+    let policy = &asker.policy.rows;
+    let wave = SymInt::from(asker.policy.multiprocessors * policy.resident_threads);
+    let room = asker.define("wave_room", wave.floor_div(row.results()))?;
+    let group = asker.power_of_two("whole_group", &sharers, asker.threads())?;
+    let halves = row.row_slots().le(&group * policy.brief_loads) & group.gt(&room) & group.le(room * 2);
+    asker.define("fewer_sharers", halves.select(group.floor_div(2), sharers))
 }
 
 fn joined(asker: &mut Asker, row: &Row) -> Runs {

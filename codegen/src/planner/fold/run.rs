@@ -77,6 +77,8 @@ impl<'a> Row<'a> {
             if widest > policy.peeling_lanes && asker.choose(Question::SeveralSingles, Benefit::Slight, [is_brief]) {
                 slots.singles = widest / policy.peeling_lanes;
             }
+        } else if !is_cut {
+            slots.length = slots.shorter_length(asker, widest);
         }
     }
 

@@ -76,10 +76,12 @@ impl Blocks<'_> {
             | has_several & (&self.down.size * &self.run.size).le(staged.across_length);
         let fills_a_block = SymBool::from(axis == 0) | (batch * &block).ge(i64::from(policy.threads) * vector);
         let mut conditions = vec![
-            pitch.le(capacity(policy)),
+            // A stretch is whole vectors, so it has a vector's worth of blocks that are not.
+            pitch.le(capacity(policy) * vector),
+            pitch.le(capacity(policy)) | (pitch % vector).sym_eq(0),
             block.le(pitch),
             dimension::span(&self.dimensions(), lead).le(pitch),
-            (pitch * 100).le(&block * (100 + staged.gaps)),
+            (pitch * 100).le(&block * (100 + staged.gaps)) | ((pitch - &block) * input.size()).lt(policy.sparse_bytes),
             keeps_threads_busy,
             is_ragged | is_short,
             fills_a_block,
@@ -116,19 +118,21 @@ impl Blocks<'_> {
         }
     }
 
-    /// The vectors' worth of blocks in a stretch. Few are spread over the card, as far as each thread has a vector to load.
-    fn packs(&self, asker: &mut Asker, axis: usize) -> Result<SymInt, Error> {
+    /// The blocks of a stretch, which make whole vectors. Few are spread over the card, as far as each thread has a vector
+    /// to load.
+    fn count(&self, asker: &mut Asker, axis: usize) -> Result<SymInt, Error> {
         let (batch, vector) = (dimension::numel(&self.items[axis..]), i64::from(self.walk[self.walk.lead].vector()));
         let wave = asker.policy.multiprocessors * asker.policy.staged.blocks_per_multiprocessor;
-        let spread = dimension::numel(self.items).ceil_div(wave * vector);
-        let spread = spread.sym_max(SymInt::from(asker.threads()).ceil_div(self.pitch()));
-        let most = SymInt::from(capacity(asker.policy)).floor_div(self.pitch());
-        let mut wanted = asker.define("wanted_packs", spread.sym_min(&most))?;
+        let spread = dimension::numel(self.items).ceil_div(wave);
+        let spread = spread.sym_max(SymInt::from(asker.threads() * vector).ceil_div(self.pitch()));
+        let most = asker.define("most", SymInt::from(capacity(asker.policy) * vector).floor_div(self.pitch()))?;
+        let mut wanted = asker.define("wanted_count", spread.sym_min(&most))?;
         if axis > 0 {
-            let stretches = asker.define("wanted_stretches", batch.ceil_div(&wanted * vector))?;
-            wanted = asker.define("even_packs", batch.ceil_div(stretches * vector))?;
+            let stretches = asker.define("wanted_stretches", batch.ceil_div(&wanted))?;
+            wanted = asker.define("even_count", batch.ceil_div(stretches))?;
         }
-        asker.define("packs", wanted.sym_min(most))
+        let packs = wanted.ceil_div(vector).sym_min(most.floor_div(vector));
+        asker.define("count", (self.pitch() % vector).sym_eq(0).select(wanted.sym_min(most), packs * vector))
     }
 
     fn stage(&self, asker: &mut Asker, axis: usize) -> Result<Decision, Error> {
@@ -144,8 +148,8 @@ impl Blocks<'_> {
         let are_few = dimension::numel(reduced).ge(asker.policy.streaming_length);
         vectors.streaming[lead.0] = streams_beside_stores(walk, asker, are_few);
 
-        let (batch, packs) = (dimension::numel(&self.items[axis..]), self.packs(asker, axis)?);
-        let stretches = batch.ceil_div(&packs * i64::from(vector));
+        let (batch, count) = (dimension::numel(&self.items[axis..]), self.count(asker, axis)?);
+        let stretches = batch.ceil_div(&count);
         let span = (batch - 1) * self.pitch() + dimension::span(&slots.dimensions[self.items.len()..], lead);
         let copied = [outer, &[walk.still(&span).with_step(lead, 1)]].concat();
         asker.record.extents.extend([dimension::numel(&copied), dimension::reach_of(&copied, lead)]);
@@ -161,7 +165,7 @@ impl Blocks<'_> {
                 axis,
                 pitch: asker.index("pitch", self.pitch()),
                 span: asker.index("span", &span),
-                packs: asker.index("packs", &packs),
+                count: asker.index("count", &count),
                 stretches: asker.divisor("stretches", &stretches),
                 twist: asker.index("twist", &twist),
                 peel: (!is_aligned).then(|| peel(walk, asker, lead, vector)),

@@ -39,7 +39,8 @@ pub(super) fn decide(walk: &Walk, asker: &mut Asker) -> Result<Option<Decision>,
     // No more than the elements, so that the threads need no wider an index than those.
     let lanes = asker.define("wanted", wanted.sym_min(MAX_LANES))?.sym_min(&line.size);
     let lines = dimension::numel(&slots.dimensions[..slots.axis]);
-    let are_many_and_short = [lines.ge(asker.policy.card_threads()), (&line.size * size).le(policy.sector_fetch_bytes)];
+    let are_many_and_short =
+        [lines.ge(asker.policy.card_threads() / 4), (&line.size * size).le(policy.sector_fetch_bytes)];
     let fetches_less = asker.choose(Question::SectorFetches, Benefit::Slight, are_many_and_short);
     Ok(Some(Decision {
         threads: asker.policy.threads,

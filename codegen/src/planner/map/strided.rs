@@ -58,6 +58,10 @@ fn turn(walk: &Walk, asker: &mut Asker, slots: &mut Slots) {
     {
         slots.dimensions.insert(slots.axis, patch);
         slots.axis += 1;
+        asker
+            .record
+            .extents
+            .extend(walk.memory().into_iter().map(|track| dimension::reach_of(&slots.dimensions, track)));
     }
 }
 
@@ -71,8 +75,6 @@ fn patch(walk: &Walk, asker: &mut Asker, slots: &mut Slots, inner: usize) -> Opt
         |patch: &i64| asker.choose(Question::Patches, Benefit::Slight, [(&dimension.size % *patch).sym_eq(0)]);
     let patch = (1..=longest.ilog2()).rev().map(|exponent| 1_i64 << exponent).find(divides)?;
     let steps = dimension.steps.iter().map(|step| step * patch).collect();
-    let whole = [&slots.dimensions[..], &[Dimension { size: patch.into(), ..dimension.clone() }]].concat();
-    asker.record.extents.extend(walk.memory().into_iter().map(|track| dimension::reach_of(&whole, track)));
     slots.dimensions[inner] = Dimension { size: dimension.size.floor_div(patch), steps };
     Some(Dimension { size: patch.into(), ..dimension })
 }

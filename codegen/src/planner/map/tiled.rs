@@ -14,41 +14,54 @@ use crate::planner::walk::Walk;
 const MAX_TURNED: usize = 2;
 
 pub(super) fn decide(walk: &Walk, asker: &mut Asker) -> Option<Decision> {
-    let (inner, outer) = walk.kept.split_last()?;
+    let (inner, last) = (walk.kept.last()?, walk.kept.len() - 1);
     let mut inputs = walk.memory();
     inputs.retain(|track| inner.moves(*track) && !walk.graph.is_stored(*track) && !walk.bounding().contains(track));
-    for (axis, across) in outer.iter().enumerate().rev() {
-        let is_turned = |track: &TrackId| is_worth_turning(walk, asker, *track, [across, inner]);
-        let turned: Vec<_> = inputs.iter().copied().filter(is_turned).take(MAX_TURNED).collect();
-        if !turned.is_empty() {
-            return Some(tile(walk, asker, axis, turned));
-        }
-    }
-    None
+    let beside_innermost = (0..last).rev().map(|axis| {
+        let mut dimensions = walk.kept.clone();
+        dimensions[axis..last].rotate_left(1);
+        (dimensions, last - 1)
+    });
+    // If the innermost is too short for a tile's columns, they are all the dimensions that follow.
+    let joined = (0..last.saturating_sub(1)).rev().map(|axis| (walk.kept.clone(), axis));
+    beside_innermost.chain(joined).find_map(|(dimensions, axis)| {
+        let pays = |track: &TrackId| is_worth_turning(walk, asker, *track, &dimensions[axis..]);
+        let turned: Vec<_> = inputs.iter().copied().filter(pays).take(MAX_TURNED).collect();
+        (!turned.is_empty()).then(|| tile(walk, asker, dimensions, axis, turned))
+    })
 }
 
-/// Whether an input wastes sectors along `inner`, and would not along `across`.
-fn is_worth_turning(walk: &Walk, asker: &mut Asker, track: TrackId, [across, inner]: [&Dimension; 2]) -> bool {
-    let [least_across, least_inner] = asker.policy.map.tile_sizes;
+/// The first of `dimensions`, and the others as one.
+fn matrix(dimensions: &[Dimension]) -> [Dimension; 2] {
+    let inner = dimensions[dimensions.len() - 1].clone();
+    [dimensions[0].clone(), Dimension { size: dimension::numel(&dimensions[1..]), ..inner }]
+}
+
+/// Whether an input wastes sectors along the last of `dimensions`, and would not along the first.
+fn is_worth_turning(walk: &Walk, asker: &mut Asker, track: TrackId, dimensions: &[Dimension]) -> bool {
+    let ([across, inner], policy) = (&matrix(dimensions), &asker.policy.map);
     let is_close = |dimension: &Dimension| (dimension[track].abs() * walk[track].size()).lt(i64::from(SECTOR_BYTES));
-    let conditions = [
+    let mut conditions = vec![
         !is_close(inner),
         is_close(across) & across[track].sym_ne(0),
-        across.size.ge(least_across),
-        inner.size.ge(least_inner),
+        across.size.ge(policy.tile_sizes[0]),
+        inner.size.ge(policy.tile_sizes[1]),
     ];
-    across.moves(track) && asker.choose(Question::Tiles, Benefit::Decisive, conditions)
+    if dimensions.len() == 2 {
+        return across.moves(track) && asker.choose(Question::Tiles, Benefit::Decisive, conditions);
+    }
+    conditions.extend([across[track].sym_eq(1), inner.size.ge(i64::from(policy.tile_edge))]);
+    asker.choose(Question::JoinedTiles, Benefit::Slight, conditions)
 }
 
-/// Tiles dimension `axis`, along which the `turned` inputs are close, against the output's innermost.
-fn tile(walk: &Walk, asker: &mut Asker, axis: usize, turned: Vec<TrackId>) -> Decision {
-    let mut dimensions = walk.kept.clone();
-    let last = dimensions.len() - 1;
-    dimensions[axis..last].rotate_left(1);
-    let mut edges = edges(walk, asker, &turned, [&dimensions[last - 1], &dimensions[last]]);
+/// Tiles dimension `axis`, along which the `turned` inputs are close, against those after it.
+fn tile(walk: &Walk, asker: &mut Asker, dimensions: Vec<Dimension>, axis: usize, turned: Vec<TrackId>) -> Decision {
+    let (last, matrix) = (dimensions.len() - 1, matrix(&dimensions[axis..]));
+    let is_joined = axis + 1 < last;
+    let mut edges = edges(walk, asker, &turned, &matrix);
     let per_thread = (edges[0] * edges[1] / asker.policy.threads).max(1);
 
-    let mut reads = Slots::new(walk, dimensions.clone(), last - 1);
+    let mut reads = Slots::new(walk, dimensions.clone(), axis);
     let mut writes = Slots::new(walk, dimensions, last);
     reads.apart = walk.memory().into_iter().filter(|track| !turned.contains(track)).collect();
     writes.apart = turned.clone();
@@ -68,10 +81,12 @@ fn tile(walk: &Walk, asker: &mut Asker, axis: usize, turned: Vec<TrackId>) -> De
     let loads_vectors = is_aligned || is_shifted;
     if loads_vectors {
         reads.length = load;
-        turned.iter().for_each(|track| writes.dimensions[last - 1][*track] = 1.into());
+        turned.iter().for_each(|track| writes.dimensions[axis][*track] = 1.into());
     }
     if is_whole || store > 1 && asker.choose(Question::VectorStores, Benefit::Slight, stores) {
         writes.length = store;
+    } else if is_joined {
+        writes.length = writes.shorter_length(asker, store);
     } else if store > 1 {
         skew(walk, asker, &mut writes, edges[1], store);
     }
@@ -83,21 +98,22 @@ fn tile(walk: &Walk, asker: &mut Asker, axis: usize, turned: Vec<TrackId>) -> De
 
     let overhang = writes.period.map_or(0, |period| i64::from(period) - 1);
     let across = reads.line().size.ceil_div(i64::from(edges[0]));
-    let along = (&writes.line().size + overhang).ceil_div(i64::from(edges[1]));
+    let along = (&matrix[1].size + overhang).ceil_div(i64::from(edges[1]));
     let tiles = [asker.divisor("tiles_across", &across), asker.divisor("tiles_along", &along)];
+    let line = is_joined.then(|| asker.divisor("line", &writes.count()));
     Decision {
         threads: asker.policy.threads,
-        kept: asker.dimensions("axis", &walk.names(), &writes.dimensions, 1..last - 1),
+        kept: asker.dimensions("axis", &walk.names(), &writes.dimensions, 1..if is_joined { last + 1 } else { axis }),
         reduced: Vec::new(),
         vectors,
-        strategy: Strategy::Tiled(Tiled { edges, turned, load: reads.length, spans, tiles }),
-        blocks: dimension::numel(&writes.dimensions[..last - 1]) * across * along,
+        strategy: Strategy::Tiled(Tiled { axis, line, edges, turned, load: reads.length, spans, tiles }),
+        blocks: dimension::numel(&writes.dimensions[..axis]) * across * along,
         workspace: 0.into(),
     }
 }
 
 /// A tile is square, unless a short dimension would leave much of it empty. One of bytes is larger if there is room.
-fn edges(walk: &Walk, asker: &mut Asker, turned: &[TrackId], [across, inner]: [&Dimension; 2]) -> [u32; 2] {
+fn edges(walk: &Walk, asker: &mut Asker, turned: &[TrackId], [across, inner]: &[Dimension; 2]) -> [u32; 2] {
     let is_wide = turned.iter().any(|track| walk[*track].size() > WORD_BYTES);
     let edge = asker.policy.map.tile_edge / if is_wide { 2 } else { 1 };
     let has_room =

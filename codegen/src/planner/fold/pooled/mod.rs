@@ -87,9 +87,8 @@ fn pays(lines: &Lines, policy: &PooledPolicy) -> Vec<SymBool> {
     let is_direct = SymBool::from(lines.run.is_empty()) & lines.is_multiple(&inner.size) & &is_whole;
     let elements = &rows * lines.step();
     let is_poor = |run: &Dimension| {
-        lines.bytes(lines.step()).lt(policy.run_bytes)
-            | !lines.is_multiple(&run.size)
-            | !lines.is_multiple(lines.step())
+        let is_ragged = !lines.is_multiple(&run.size) | !lines.is_multiple(lines.step());
+        lines.bytes(lines.step()).lt(policy.run_bytes) | is_ragged & rows.ge(policy.ragged_rows)
     };
     let mut conditions = Vec::from_iter(lines.run.iter().map(is_poor));
     conditions.extend([

@@ -119,7 +119,8 @@ impl<'a> Block<'a> {
         let ragged = if self.is_whole { 1 } else { 2 };
         let sector = in_vectors(SECTOR_BYTES.into()) * ragged;
         let fills_card = self.columns.ge(sector * (asker.policy.multiprocessors / 2));
-        let small = fills_card.select(sector, in_vectors(policy.small_tile_bytes));
+        let is_brief = self.rows.le(self.threads * policy.brief_loads / sector);
+        let small = (fills_card & is_brief).select(sector, in_vectors(policy.small_tile_bytes));
         let least = self.is_small.select(small, in_vectors(policy.tile_bytes) * ragged);
         let results = lines.length().sym_min(policy.tile_results * ragged);
         let least = least.sym_min(lines.extent(&results).ceil_div(lines.vector));
@@ -157,7 +158,8 @@ impl<'a> Block<'a> {
     fn split(&self, asker: &mut Asker, [tiles, teams, width]: [&SymInt; 3]) -> Result<Split, Error> {
         let (walk, policy) = (self.lines.walk, &asker.policy.pooled);
         let loads = asker.define("loads", self.rows.ceil_div(teams))?;
-        let is_worth_it = loads.gt(policy.unsplit_loads) & (!&self.is_small | (tiles * 3).le(&self.wave));
+        let is_worth_it = loads.gt(policy.unsplit_loads)
+            & (!&self.is_small | (tiles * 3).le(&self.wave) | loads.gt(policy.brief_loads));
         let wanted = is_worth_it.select(loads.ceil_div(policy.split_loads), 1);
         let sharing = Sharing::choose(walk, asker, true.into(), true.into());
         sharing.split(asker, tiles, wanted, self.wave.clone(), (width, Cells::of_all(&walk.graph).size()))
