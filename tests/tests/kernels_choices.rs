@@ -90,6 +90,19 @@ fn long_ragged_runs_are_pooled_only_in_many_rows() {
 }
 
 #[test]
+fn small_blocks_of_few_rows_are_read_as_columns() {
+    let strategy = |(dtype, rows, width)| plan("amax(x, 1)", dtype, &[50_000, rows, width]).report.strategy;
+    let blocks = [(Float16, 2, 106), (Float16, 8, 22), (Int8, 12, 184), (Int8, 12, 15)];
+    assert_eq!(blocks.map(strategy), ["columns", "staged", "columns", "staged"]);
+}
+
+#[test]
+fn a_triangle_in_place_that_hides_nothing_takes_one_block() {
+    let variant = plan("x.tril_(1)", Float16, &[100_000, 8, 2]);
+    assert!(variant.report.formulas.iter().any(|(name, value)| name == "blocks" && value == "1"));
+}
+
+#[test]
 fn short_lines_are_joined_to_fill_a_tile() {
     let strategy = |sizes: [i64; 3]| plan("x.permute(2, 1, 0).triu()", Float16, &sizes).report.strategy;
     assert_eq!([[12, 40, 4096], [12, 4, 4096]].map(strategy), ["tiled", "strided"]);

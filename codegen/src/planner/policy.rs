@@ -269,8 +269,13 @@ pub(crate) struct StagedPolicy {
     pub most_elements: i64,
     /// A block of several results may fill the stage if each has up to this many elements.
     pub across_length: i64,
-    /// The most that a block's gaps may add to its elements, in percent, unless they are fetched anyway.
+    /// But it is read as columns if it has up to this many rows; or that many, of bytes in whole words.
+    pub few_rows: [i64; 2],
+    /// The most that a block's gaps may add to its elements, in percent.
     pub gaps: i64,
+    /// Gaps that are fetched anyway may add more, if the elements are up to this far apart and a result has that many.
+    pub most_step: i64,
+    pub gapped_length: i64,
     /// A small batch is cut into this many blocks before any block takes a whole stage.
     pub blocks_per_multiprocessor: i64,
 }
@@ -415,7 +420,10 @@ impl Policy {
                 unaligned_bytes: 768,
                 most_elements: 192,
                 across_length: 128,
+                few_rows: [4, 16],
                 gaps: 25,
+                most_step: 4,
+                gapped_length: 3,
                 blocks_per_multiprocessor: 8,
             },
         }
@@ -555,6 +563,7 @@ impl Policy {
                 aligned_bytes: 33,
                 unaligned_bytes: 48,
                 across_length: 6,
+                few_rows: [1, 2],
                 gaps: 60,
                 blocks_per_multiprocessor: 1,
                 ..real.staged

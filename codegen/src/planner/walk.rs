@@ -159,17 +159,20 @@ impl Walk {
         Ok(())
     }
 
-    /// Cuts a fill in place down to the box that has all its hidden elements, if that is known to be far smaller.
+    /// Cuts a fill in place down to the box that has all its hidden elements, if that is known to be far smaller. If
+    /// it hides nothing, one element is left.
     fn trim(&mut self, asker: &mut Asker) -> bool {
         let (Some(edge), Some(_)) = (self.triangle(), self.graph.as_fill()) else { return false };
         let falls = |dimension: &Dimension| (&dimension.size - 1) * dimension[edge].sym_min(0);
         let start = self.limited_start(edge);
         // No hidden element lies this many steps from the corner where the edge is lowest.
-        let depth = (-&start - self.kept.iter().map(falls).sum::<SymInt>()).sym_max(1);
+        let depth = -&start - self.kept.iter().map(falls).sum::<SymInt>();
+        let hides_nothing = asker.env.guard_or_false(&depth.le(0));
+        let depth = if hides_nothing { 1.into() } else { depth.sym_max(1) };
         let is_long = |dimension: &Dimension| {
             let spared = (&dimension.size - &depth) * dimension[self.lead].abs() * self[self.lead].size();
             let pays = dimension.size.ge(&depth * 2) & spared.ge(i64::from(CACHE_LINE_BYTES));
-            dimension.moves(edge) && asker.env.guard_or_false(&pays)
+            hides_nothing || dimension.moves(edge) && asker.env.guard_or_false(&pays)
         };
         let cut: Vec<bool> = self.kept.iter().map(is_long).collect();
         if !cut.contains(&true) {

@@ -40,7 +40,7 @@ impl Stretch {
         let extent = dimension::span(block, track);
         b.require(batch.le(b.limit()) & dimension::numel(block).le(capacity) & extent.le(&pitch));
         b.require(span.gt((&batch - 1) * &pitch));
-        b.require((&most * &pitch).le(capacity) & ((&most * &pitch) % vector).sym_eq(0));
+        b.require((&most * &pitch).le(capacity));
         b.require(((&stretches - 1) * &most).lt(&batch));
         block.iter().for_each(|dimension| b.require(dimension[track].ge(0) & dimension[track].le(b.limit())));
         // A wide read is aligned if all of these are.
@@ -55,12 +55,16 @@ impl Stretch {
         let mut outer = b.unravel("outer", &number, &grid);
         let stretch = outer.pop().unwrap_or(number);
         b.lemma((&stretch * &most).le((&stretches - 1) * &most));
-        let first = b.bind("first", stretch * &most);
+        let first = b.bind("first", &stretch * &most);
         let count = b.bind("count", (&batch - &first).sym_min(&most));
         b.lemma(first.lt(&batch));
         b.lemma((&first * &pitch).le((&batch - 1) * &pitch));
         b.lemma((&count * &pitch).le(capacity));
-        let start = b.bind("start", &first * &pitch);
+        let vectors = b.divide("vectors", &(&most * &pitch), &vector.into());
+        b.lemma((&stretch * &vectors * vector).le(&stretch * &most * &pitch));
+        let before = b.bind("vectors_before", stretch * vectors);
+        let start = b.bind("start", before * vector);
+        b.lemma(start.le(&first * &pitch));
         b.lemma(start.ge(0) & start.lt(&span));
         let elements = b.bind("elements", (&count * &pitch).sym_min(&span - &start));
         Self { outer, span, first, count, pitch, start, elements }

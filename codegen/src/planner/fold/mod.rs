@@ -52,7 +52,7 @@ fn has_tiny_runs(walk: &Walk, asker: &mut Asker) -> bool {
     let vector = i64::from(walk[walk.lead].vector());
     let is_ragged = (&run.size % vector).sym_ne(0)
         | run[walk.lead].sym_ne(1)
-        | SymBool::from(walk.reduced.len() > 1 && walk[walk.lead].size() >= WORD_BYTES);
+        | SymBool::from(walk.reduced.len() > 1 && walk[walk.lead].size() >= WORD_BYTES) & run.size.le(vector);
     let is_tiny = [run.size.le(asker.policy.columns.tiny_run), is_ragged, !grid::is_sparse(walk, asker.policy, run)];
     asker.choose(Question::TinyRuns, Benefit::Slight, is_tiny)
 }

@@ -141,7 +141,7 @@ fn sweepers(walk: &Walk, asker: &mut Asker, row: &Row) -> Result<Crew, Error> {
     let runs = match row.outer() {
         [] => Runs::One,
         _ if is_joined => joined(asker, row),
-        _ => teams(asker, row, &span, &group, &split.splits)?,
+        _ => teams(asker, row, (&span, unroll), &group, &split.splits)?,
     };
     Ok(Crew { threads: asker.policy.threads, unroll, group, per_block, split, runs, held: None })
 }
@@ -161,12 +161,19 @@ fn joined(asker: &mut Asker, row: &Row) -> Runs {
 }
 
 /// Teams of threads take runs in turn, cut into pieces if there are fewer runs than teams.
-fn teams(asker: &mut Asker, row: &Row, span: &SymInt, group: &SymInt, splits: &SymInt) -> Result<Runs, Error> {
+fn teams(
+    asker: &mut Asker,
+    row: &Row,
+    (span, unroll): (&SymInt, u32),
+    group: &SymInt,
+    splits: &SymInt,
+) -> Result<Runs, Error> {
     let widest = asker.power_of_two("widest", span, asker.threads())?;
     let lanes = asker.define("lanes", widest.sym_min(group))?;
     let teams = asker.define("teams", group.floor_div(&lanes).sym_max(1))?;
     let to_busy_all = (splits * &teams).ceil_div(dimension::numel(row.outer()));
-    let pieces = to_busy_all.sym_min(span.ceil_div(&lanes)).sym_min(&row.slots.line().size);
+    let steps = row.span(asker, &row.run_slots(), unroll).ceil_div(&lanes);
+    let pieces = to_busy_all.sym_min(steps).sym_min(&row.slots.line().size);
     let pieces = asker.define("pieces", pieces.sym_min(MAX_SPLITS).sym_max(1))?;
     Ok(Runs::Dealt {
         lanes: asker.divisor("lanes", &lanes),

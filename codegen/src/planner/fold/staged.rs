@@ -62,32 +62,59 @@ impl Blocks<'_> {
         &self.items[self.items.len() - 1][self.walk.lead]
     }
 
-    /// That the blocks follow one another closely, and are worth staging in batches of the dimensions from `axis` on.
+    /// The elements of a result.
+    fn length(&self) -> SymInt {
+        &self.down.size * &self.run.size
+    }
+
+    /// That the blocks follow one another, with gaps that are small or else fetched anyway. `inner` is their innermost.
+    fn are_close(&self, policy: &Policy, inner: &Dimension) -> Vec<SymBool> {
+        let (lead, staged) = (self.walk.lead, &policy.staged);
+        let (pitch, block) = (self.pitch(), dimension::numel(&self.dimensions()));
+        let gap = (pitch - &block * &inner[lead]) * self.walk[lead].size();
+        let are_fetched =
+            inner[lead].le(staged.most_step) & gap.lt(policy.sparse_bytes) & self.length().ge(staged.gapped_length);
+        let mut conditions = vec![
+            block.le(pitch),
+            dimension::span(&self.dimensions(), lead).le(pitch),
+            (pitch * 100).le(&block * (100 + staged.gaps)) | are_fetched,
+        ];
+        conditions.extend(self.walk.dimensions().iter().map(|dimension| dimension[lead].ge(0)));
+        conditions
+    }
+
+    /// That blocks whose results lie side by side have more rows than would be quicker read as columns.
+    fn are_tall(&self, policy: &Policy) -> SymBool {
+        let [few, few_of_words] = policy.staged.few_rows;
+        match self.walk[self.walk.lead].size() {
+            1 => (&self.across.size % WORD_BYTES).sym_ne(0) | self.length().gt(few_of_words),
+            _ => self.length().gt(few),
+        }
+    }
+
+    /// That the blocks are worth staging, in batches of the dimensions from `axis` on.
     fn suit(&self, policy: &Policy, axis: usize, is_across: bool) -> Vec<SymBool> {
         let (lead, input, staged) = (self.walk.lead, &self.walk[self.walk.lead], &policy.staged);
         let (block, batch) = (dimension::numel(&self.dimensions()), dimension::numel(&self.items[axis..]));
         let vector = i64::from(input.vector());
         let inner = if is_across { &self.across } else { &self.run };
         let pitch = self.pitch();
-        let is_ragged = (&inner.size % vector).sym_ne(0) | (pitch % vector).sym_ne(0);
+        let is_ragged = (&inner.size % vector).sym_ne(0) | (pitch % vector).sym_ne(0) | inner[lead].gt(1);
         let is_short = SymBool::from(!is_across) & self.run.size.lt(staged.aligned_bytes / input.size());
         let has_several = SymBool::from(self.across.size.as_i64() != Some(1));
         let keeps_threads_busy = block.le((staged.unaligned_bytes / input.size()).min(staged.most_elements))
-            | has_several & (&self.down.size * &self.run.size).le(staged.across_length);
+            | has_several & self.length().le(staged.across_length);
         let fills_a_block = SymBool::from(axis == 0) | (batch * &block).ge(i64::from(policy.threads) * vector);
         let mut conditions = vec![
             // A stretch is whole vectors, so it has a vector's worth of blocks that are not.
             pitch.le(capacity(policy) * vector),
             pitch.le(capacity(policy)) | (pitch % vector).sym_eq(0),
-            block.le(pitch),
-            dimension::span(&self.dimensions(), lead).le(pitch),
-            (pitch * 100).le(&block * (100 + staged.gaps)) | ((pitch - &block) * input.size()).lt(policy.sparse_bytes),
             keeps_threads_busy,
             is_ragged | is_short,
             fills_a_block,
         ];
-        conditions.extend(self.walk.dimensions().iter().map(|dimension| dimension[lead].ge(0)));
-        conditions
+        conditions.extend(is_across.then(|| self.are_tall(policy)));
+        [conditions, self.are_close(policy, inner)].concat()
     }
 
     /// Slots along the run. Wide reads keep runs of even length from meeting in one bank.

@@ -32,7 +32,7 @@ pub(super) fn decide(lines: &Lines, asker: &mut Asker) -> Result<Decision, Error
     let threads = SymInt::from(block.threads);
     let widest = block.widest(asker)?;
     let (length, vectors) = block.stretch(asker, &widest)?;
-    let per_line = asker.define("per_line", lines.length().ceil_div(&length))?;
+    let per_line = asker.define("per_line", lines.length().ceil_div(&length).sym_min(lines.length()))?;
     let stretches = dimension::numel(lines.outer()) * &per_line;
     let per_tile = widest.floor_div(&vectors).sym_min(threads.floor_div(&length)).sym_min(&stretches);
     let per_tile = asker.define("per_tile", per_tile.sym_max(1))?;
