@@ -339,9 +339,14 @@ __device__ inline u128 stream_vector(const void *from) {
 }
 
 // stream_vector_if
+// From sm_100 the branch is left to the assembler, which may spill around a predicated load.
 __device__ inline void stream_vector_if(bool is_wanted, const void *from, u128 &v) {
+#if __CUDA_ARCH__ >= 1000
+  if (is_wanted) v = stream_vector(from);
+#else
   asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4]; }"
                : "+r"(v.word[0]), "+r"(v.word[1]), "+r"(v.word[2]), "+r"(v.word[3]) : "l"(from), "r"((u32)is_wanted) : "memory");
+#endif
 }
 
 // write_vector
