@@ -262,45 +262,27 @@ template <class T> __device__ inline T max_or_nan(T a, T b) { return a > b || a 
 __device__ inline float max_or_nan(float a, float b) { asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); return a; }
 #endif
 
-// min_f16_pair
-__device__ inline u32 min_f16_pair(u32 a, u32 b) {
+// PICKS_HALVES
+// Defines the lesser or the greater of each half of two words.
 #if __CUDA_ARCH__ >= 800
-  asm("min.NaN.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
-  return a;
+#define PICKS_HALVES(name, instruction, pick, widen, narrow) \
+  __device__ inline u32 name(u32 a, u32 b) { asm(instruction " %0, %0, %1;" : "+r"(a) : "r"(b)); return a; }
 #else
-  return to_f16_pair(min_or_nan(from_f16(a), from_f16(b)), min_or_nan(from_f16(a >> 16), from_f16(b >> 16)));
+#define PICKS_HALVES(name, instruction, pick, widen, narrow) \
+  __device__ inline u32 name(u32 a, u32 b) { return narrow(pick(widen(a), widen(b)), pick(widen(a >> 16), widen(b >> 16))); }
 #endif
-}
+
+// min_f16_pair
+PICKS_HALVES(min_f16_pair, "min.NaN.f16x2", min_or_nan, from_f16, to_f16_pair)
 
 // min_bf16_pair
-__device__ inline u32 min_bf16_pair(u32 a, u32 b) {
-#if __CUDA_ARCH__ >= 800
-  asm("min.NaN.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
-  return a;
-#else
-  return to_bf16_pair(min_or_nan(from_bf16(a), from_bf16(b)), min_or_nan(from_bf16(a >> 16), from_bf16(b >> 16)));
-#endif
-}
+PICKS_HALVES(min_bf16_pair, "min.NaN.bf16x2", min_or_nan, from_bf16, to_bf16_pair)
 
 // max_f16_pair
-__device__ inline u32 max_f16_pair(u32 a, u32 b) {
-#if __CUDA_ARCH__ >= 800
-  asm("max.NaN.f16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
-  return a;
-#else
-  return to_f16_pair(max_or_nan(from_f16(a), from_f16(b)), max_or_nan(from_f16(a >> 16), from_f16(b >> 16)));
-#endif
-}
+PICKS_HALVES(max_f16_pair, "max.NaN.f16x2", max_or_nan, from_f16, to_f16_pair)
 
 // max_bf16_pair
-__device__ inline u32 max_bf16_pair(u32 a, u32 b) {
-#if __CUDA_ARCH__ >= 800
-  asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(a) : "r"(b));
-  return a;
-#else
-  return to_bf16_pair(max_or_nan(from_bf16(a), from_bf16(b)), max_or_nan(from_bf16(a >> 16), from_bf16(b >> 16)));
-#endif
-}
+PICKS_HALVES(max_bf16_pair, "max.NaN.bf16x2", max_or_nan, from_bf16, to_bf16_pair)
 
 // wrapping_abs
 __device__ inline int wrapping_abs(int a) { return a < 0 ? 0u - a : a; }

@@ -53,10 +53,11 @@ fn flags(word: &Value) -> Value {
 
 /// Adds to `sum` those bytes of `word` that are 1 in `chosen`.
 fn add_bytes(sum: &Value, word: &Value, byte: DType, chosen: u32) -> Value {
-    if byte != DType::Bool {
-        return sum.binary(Binary::AddBytes(byte, chosen), word);
+    let ones = || flags(word).with(Binary::ShiftRight, 7).with(Binary::And, LOW_BITS);
+    match byte {
+        DType::Bool => sum.binary(Binary::AddBytes(DType::UInt8, chosen), &ones()),
+        _ => sum.binary(Binary::AddBytes(byte, chosen), word),
     }
-    add_bytes(sum, &flags(word).with(Binary::ShiftRight, 7).with(Binary::And, LOW_BITS), DType::UInt8, chosen)
 }
 
 impl ByteFold {
@@ -119,8 +120,8 @@ impl ByteFold {
 
     /// Joins the slots that `each` visits, whose bytes each belong to a result of their own.
     pub fn across(&self, b: &mut Builder, batch: &Batch, each: &dyn Fn(&mut Builder, &Visit), totals: &Totals) {
-        let count = totals.count / 4;
         let Kind::Sum(byte) = self.kind else {
+            let count = totals.count / 4;
             let packed = b.filled("packed", count, Value::word(if self.kind == Kind::All { HIGH_BITS } else { 0 }));
             each(b, &|b, slot| {
                 self.each_word(b, (batch, slot), |b, w, word| {

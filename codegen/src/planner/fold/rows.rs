@@ -110,12 +110,12 @@ fn sweepers(walk: &Walk, asker: &mut Asker, row: &Row) -> Result<Crew, Error> {
     let sharers = if walk.is_batch_invariant { sharers } else { in_one_wave(asker, row, sharers)? };
     let is_joined = row.is_wide() && row.slots.period.is_none() && row.window.is_none();
     let slots = if is_joined { row.row_slots() } else { row.run_slots() };
-    let span = match row.slots.period.is_some() && walk.schedule.only_folds() {
-        true => {
-            let [most, fewest] = policy.peeled_steps.map(|steps| row.span(asker, &slots, unroll * steps));
-            most.sym_min(WARP / 2).sym_max(fewest)
-        }
-        false => row.span(asker, &slots, unroll),
+    let at_once = row.span(asker, &slots, unroll);
+    let span = if row.slots.period.is_some() && walk.schedule.only_folds() {
+        let [most, fewest] = policy.peeled_steps.map(|steps| row.span(asker, &slots, unroll * steps));
+        most.sym_min(WARP / 2).sym_max(fewest)
+    } else {
+        at_once.clone()
     };
     let span = asker.define("span", span)?;
 
@@ -141,7 +141,7 @@ fn sweepers(walk: &Walk, asker: &mut Asker, row: &Row) -> Result<Crew, Error> {
     let runs = match row.outer() {
         [] => Runs::One,
         _ if is_joined => joined(asker, row),
-        _ => teams(asker, row, (&span, unroll), &group, &split.splits)?,
+        _ => teams(asker, row, [&span, &at_once], &group, &split.splits)?,
     };
     Ok(Crew { threads: asker.policy.threads, unroll, group, per_block, split, runs, held: None })
 }
@@ -160,11 +160,12 @@ fn joined(asker: &mut Asker, row: &Row) -> Runs {
     Runs::Joined { line: asker.divisor("line", &row.slots.count()) }
 }
 
-/// Teams of threads take runs in turn, cut into pieces if there are fewer runs than teams.
+/// Teams of threads take runs in turn, cut into pieces if there are fewer runs than teams. A run is given
+/// `span` threads, and has work for `at_once`.
 fn teams(
     asker: &mut Asker,
     row: &Row,
-    (span, unroll): (&SymInt, u32),
+    [span, at_once]: [&SymInt; 2],
     group: &SymInt,
     splits: &SymInt,
 ) -> Result<Runs, Error> {
@@ -172,8 +173,7 @@ fn teams(
     let lanes = asker.define("lanes", widest.sym_min(group))?;
     let teams = asker.define("teams", group.floor_div(&lanes).sym_max(1))?;
     let to_busy_all = (splits * &teams).ceil_div(dimension::numel(row.outer()));
-    let steps = row.span(asker, &row.run_slots(), unroll).ceil_div(&lanes);
-    let pieces = to_busy_all.sym_min(steps).sym_min(&row.slots.line().size);
+    let pieces = to_busy_all.sym_min(at_once.ceil_div(&lanes)).sym_min(&row.slots.line().size);
     let pieces = asker.define("pieces", pieces.sym_min(MAX_SPLITS).sym_max(1))?;
     Ok(Runs::Dealt {
         lanes: asker.divisor("lanes", &lanes),
